@@ -1,0 +1,72 @@
+// Package setting holds the small types that each package's config is made of.
+package setting
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Error is a bad value at a key. The loader turns its path into a file and a line.
+type Error struct {
+	// Path is the keys and list indexes that lead to the value.
+	Path []string
+	Err  error
+}
+
+func (e *Error) Error() string { return strings.Join(e.Path, ".") + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Errorf reports a bad value at key. The text gives the value and the next step.
+func Errorf(key, format string, args ...any) error {
+	return At(fmt.Errorf(format, args...), key)
+}
+
+// At puts err, if any, under the given keys.
+func At(err error, path ...string) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*Error](err); ok {
+		return &Error{Path: slices.Concat(path, inner.Path), Err: inner.Err}
+	}
+	return &Error{Path: path, Err: err}
+}
+
+// Duration is written as 90s or 5m, or as a number of seconds.
+type Duration time.Duration
+
+// UnmarshalText reads a positive duration.
+func (d *Duration) UnmarshalText(text []byte) error {
+	spelled := string(text)
+	if _, err := strconv.ParseFloat(spelled, 64); err == nil {
+		spelled += "s"
+	}
+	parsed, err := time.ParseDuration(spelled)
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%q is not a positive duration; write it as 30s, 5m or 1h", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// Bytes is written as a number, or with a unit such as 512KiB or 10GB.
+type Bytes int64
+
+// UnmarshalText reads a positive size.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	parsed, err := humanize.ParseBytes(string(text))
+	if err != nil || parsed == 0 || parsed > math.MaxInt64 {
+		return fmt.Errorf("%q is not a positive size; write it as 1048576, 512KiB or 10GB", text)
+	}
+	*b = Bytes(parsed)
+	return nil
+}
+
+func (b Bytes) String() string { return humanize.IBytes(uint64(max(b, 0))) }
