@@ -70,3 +70,10 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 }
 
 func (b Bytes) String() string { return humanize.IBytes(uint64(max(b, 0))) }
+
+// JSON is any YAML value, written as JSON with its keys in order and its numbers' digits kept.
+// It is nil where the key is absent.
+type JSON []byte
+
+// Path is a file or folder. The loader makes it absolute, starting at the config file's folder.
+type Path string
