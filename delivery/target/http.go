@@ -1,0 +1,124 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/internal/stdwebhook"
+)
+
+const (
+	idHeader        = "Webhook-Id"
+	timestampHeader = "Webhook-Timestamp"
+	signatureHeader = "Webhook-Signature"
+)
+
+var (
+	headerName      = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	reservedHeaders = []string{
+		idHeader, timestampHeader, signatureHeader, "Connection", "Content-Length", "Content-Type", "Host", "Transfer-Encoding",
+	}
+)
+
+// HTTPOptions is the keys of an `http` target.
+type HTTPOptions struct {
+	// URL is often the only credential that a webhook has.
+	URL secret.Value `yaml:"url"`
+	// Secret signs each request as Standard Webhooks. Without one they go unsigned.
+	Secret  secret.Value            `yaml:"secret"`
+	Headers map[string]secret.Value `yaml:"headers"`
+	// Timeout bounds one request. The default is 30 s.
+	Timeout setting.Duration `yaml:"timeout"`
+}
+
+type httpSender struct {
+	endpoint *outbound.Endpoint
+	header   http.Header
+	key      []byte // nil when unsigned
+}
+
+type httpBody struct {
+	Route      string          `json:"route"`
+	Event      string          `json:"event"`
+	DeliveryID string          `json:"delivery_id"`
+	Text       string          `json:"text"`
+	Output     json.RawMessage `json:"output,omitempty"`
+}
+
+func (o *HTTPOptions) open(client *outbound.Client) (sender, error) {
+	if o.URL.IsZero() {
+		return nil, setting.Errorf("url", "is missing; give the address to post results to")
+	}
+	endpoint, err := client.Endpoint(o.URL, outbound.Options{
+		Timeout:    cmp.Or(time.Duration(o.Timeout), outbound.DefaultTimeout),
+		StatusOnly: true,
+		Secrets:    append(slices.Collect(maps.Values(o.Headers)), o.Secret),
+	})
+	if err != nil {
+		return nil, setting.At(err, "url")
+	}
+	opened := &httpSender{endpoint: endpoint, header: http.Header{}}
+	for _, name := range slices.Sorted(maps.Keys(o.Headers)) {
+		if err := opened.addHeader(name, o.Headers[name]); err != nil {
+			return nil, setting.At(err, "headers", name)
+		}
+	}
+	opened.header.Set("Content-Type", "application/json")
+	opened.header.Set("User-Agent", cmp.Or(opened.header.Get("User-Agent"), "hookline"))
+	if !o.Secret.IsZero() {
+		if opened.key, err = stdwebhook.Key(o.Secret); err != nil {
+			return nil, setting.At(err, "secret")
+		}
+	}
+	return opened, nil
+}
+
+func (s *httpSender) addHeader(name string, value secret.Value) error {
+	canonical := http.CanonicalHeaderKey(name)
+	switch {
+	case !headerName.MatchString(name):
+		return errors.New("is not a header name; use letters, digits and hyphens")
+	case slices.Contains(reservedHeaders, canonical):
+		return errors.New("is set by hookline; remove it")
+	case s.header[canonical] != nil:
+		return errors.New("is given twice, since header names ignore case; remove one")
+	}
+	s.header.Set(name, value.Reveal())
+	return outbound.CheckHeaderValue(value)
+}
+
+func (s *httpSender) send(ctx context.Context, message Message) (string, error) {
+	body, err := json.Marshal(httpBody{
+		Route: message.Route, Event: message.Event, DeliveryID: message.DeliveryID, Text: message.Text, Output: message.Output,
+	})
+	if err != nil {
+		return "", fault.New(fault.Permanent, fault.Corrupt, "the result's output is not JSON: %w", err)
+	}
+	// The time of this attempt, not of the result: receivers refuse an old timestamp as a replay.
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	header := maps.Clone(s.header)
+	header[idHeader] = []string{message.ID}
+	header[timestampHeader] = []string{timestamp}
+	if s.key != nil {
+		header[signatureHeader] = []string{stdwebhook.Signature(s.key, message.ID, timestamp, body)}
+	}
+	reply, err := s.endpoint.Post(ctx, header, body)
+	if err != nil {
+		return "", err
+	}
+	return reply.StatusLine(), nil
+}
+
+func (s *httpSender) probe(ctx context.Context) error { return s.endpoint.Probe(ctx) }
