@@ -1,0 +1,87 @@
+package router
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// path leads from the top of a payload to a value. The empty path is the payload itself.
+type path []segment
+
+// segment is an object's key, which also names a list's element if it is a number.
+type segment struct {
+	key string
+	// index is -1 unless key is a number.
+	index int
+	// wildcard stands for every key and element.
+	wildcard bool
+}
+
+func newSegment(key string) segment {
+	index, err := strconv.Atoi(key)
+	if err != nil || index < 0 || strconv.Itoa(index) != key {
+		index = -1
+	}
+	return segment{key: key, index: index}
+}
+
+// parsePattern reads a dotted path in which * may stand for a segment. A backslash makes the next
+// character part of the key. Empty segments are dropped, as in Hermes.
+//
+// It refuses the syntax of other path languages, which would silently match nothing.
+func parsePattern(text string) (path, error) {
+	var (
+		parsed path
+		key    []byte
+	)
+	for i := 0; i <= len(text); i++ {
+		switch {
+		case i == len(text) || text[i] == '.':
+			if len(key) > 0 {
+				parsed, key = append(parsed, newSegment(string(key))), nil
+			}
+		case text[i] == '\\' && i+1 < len(text):
+			i++
+			key = append(key, text[i])
+		case len(key) == 0 && standsAlone(text[i:], "*"):
+			parsed = append(parsed, segment{index: -1, wildcard: true})
+		case strings.IndexByte(`*[]{},\`, text[i]) >= 0, i == 0 && standsAlone(text, "$"):
+			return nil, fmt.Errorf(`%#q is not a dotted path such as commits.0.id; if %c is part of a key, write \%[2]c`, text, text[i])
+		default:
+			key = append(key, text[i])
+		}
+	}
+	if len(parsed) == 0 {
+		return nil, fmt.Errorf("%q names no field; write a dotted path such as commits.0.id", text)
+	}
+	return parsed, nil
+}
+
+func standsAlone(rest, symbol string) bool {
+	return rest == symbol || strings.HasPrefix(rest, symbol+".")
+}
+
+// parsePath reads a dotted path to one value.
+func parsePath(text string) (path, error) {
+	parsed, err := parsePattern(text)
+	for _, step := range parsed {
+		if step.wildcard {
+			return nil, fmt.Errorf("%#q has a *, which only keep and redact take; name one element, or test the whole list with contains or regex", text)
+		}
+	}
+	return parsed, err
+}
+
+// overlaps reports whether the pattern leads to target, into it, or to something that holds it.
+func (p path) overlaps(target path) bool {
+	for i := range min(len(p), len(target)) {
+		if !p[i].wildcard && p[i].key != target[i].key {
+			return false
+		}
+	}
+	return true
+}
+
+// covers reports whether the pattern leads to target, or to something that holds it.
+func (p path) covers(target path) bool { return len(p) <= len(target) && p.overlaps(target) }

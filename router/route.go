@@ -1,0 +1,151 @@
+// Package router holds what a route means: which events it takes, what it keeps of them, their
+// keys, and the prompt that they become. All of it is checked and compiled at load, and is then
+// safe for concurrent use.
+package router
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router/schema"
+)
+
+// Config is the part of a route's config that gives it its meaning.
+type Config struct {
+	// Enabled is true unless set.
+	Enabled     *bool  `yaml:"enabled"`
+	Description string `yaml:"description"`
+	// Events are the types that the route takes, each as TYPE or TYPE.ACTION. None means all.
+	Events []string `yaml:"events"`
+	// Filters must all match.
+	Filters []FilterConfig `yaml:"filters"`
+	// Prompt is a template. The default shows the event's type and its whole payload.
+	Prompt string `yaml:"prompt"`
+	// DedupeKey is a path or a template. Events with the same key are duplicates.
+	DedupeKey string `yaml:"dedupe_key"`
+	// OrderKey is a path or a template. Events with the same key run and are delivered in order.
+	OrderKey string `yaml:"order_key"`
+	// Schema is a JSON Schema that the payload must satisfy.
+	Schema setting.JSON `yaml:"schema"`
+	// Keep lists the only paths that are stored. None means all.
+	Keep []string `yaml:"keep"`
+	// Redact lists the paths whose values are replaced before they are stored.
+	Redact []string `yaml:"redact"`
+}
+
+// Event is what a sender said.
+type Event struct {
+	Type string
+	// Payload is JSON as payload.Parse returns it.
+	Payload []byte
+	// Header is read by filters only. It may be nil.
+	Header http.Header
+}
+
+// Route is a checked and compiled [Config].
+type Route struct {
+	name      string
+	enabled   bool
+	events    eventList
+	filter    *Filter
+	schema    *schema.Schema
+	minimiser minimiser
+	prompt    *Template
+	dedupeKey *key
+	orderKey  *key
+}
+
+const defaultPrompt = "Webhook event '{event_type}' on route '%s':\n\n```json\n{__raw__}\n```"
+
+// New checks a route. An error about a key is a [setting.Error].
+func New(name string, cfg Config) (*Route, error) {
+	err := CheckName(name)
+	if err != nil {
+		return nil, err
+	}
+	r := &Route{name: name, enabled: cfg.Enabled == nil || *cfg.Enabled}
+	if r.events, err = newEventList(cfg.Events); err != nil {
+		return nil, setting.At(err, "events")
+	}
+	if r.filter, err = NewFilter(cfg.Filters); err != nil {
+		return nil, setting.At(err, "filters")
+	}
+	if cfg.Schema != nil {
+		if r.schema, err = schema.Compile(cfg.Schema); err != nil {
+			return nil, setting.At(err, "schema")
+		}
+	}
+	if r.minimiser, err = newMinimiser(cfg.Keep, cfg.Redact); err != nil {
+		return nil, err
+	}
+	if r.dedupeKey, err = parseKey(cfg.DedupeKey); err != nil {
+		return nil, setting.At(err, "dedupe_key")
+	}
+	if r.orderKey, err = parseKey(cfg.OrderKey); err != nil {
+		return nil, setting.At(err, "order_key")
+	}
+	// An order key is stored with its event, so it must not carry what the payload may not.
+	if r.orderKey != nil {
+		if err = r.minimiser.checkUntouched(r.orderKey.template); err != nil {
+			return nil, setting.At(err, "order_key")
+		}
+	}
+	if cfg.Prompt == "" {
+		cfg.Prompt = fmt.Sprintf(defaultPrompt, name)
+	}
+	if r.prompt, err = ParseTemplate(cfg.Prompt); err != nil {
+		return nil, setting.At(err, "prompt")
+	}
+	if err = r.minimiser.checkReadable(r.prompt); err != nil {
+		return nil, setting.At(err, "prompt")
+	}
+	return r, nil
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+
+// CheckName checks the name of a route or a target, which becomes one token of a NATS subject
+// and part of a folder's name.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%.80q is not a valid name; use 1 to 64 letters, digits, - and _, starting with a letter or digit", name)
+	}
+	return nil
+}
+
+// Name returns the route's name.
+func (r *Route) Name() string { return r.name }
+
+// Enabled reports whether the route takes requests.
+func (r *Route) Enabled() bool { return r.enabled }
+
+// Validate checks a payload against the route's schema, if it has one. The error quotes no value.
+func (r *Route) Validate(payload []byte) error {
+	if r.schema == nil {
+		return nil
+	}
+	return r.schema.Validate(payload)
+}
+
+// Minimise applies keep, then redact. With neither, it returns payload itself.
+func (r *Route) Minimise(payload []byte) []byte { return r.minimiser.apply(payload) }
+
+// HasDedupeKey reports whether the route sets dedupe_key.
+func (r *Route) HasDedupeKey() bool { return r.dedupeKey != nil }
+
+// DedupeKey returns an event's business key. There is none where a value of it is missing, null
+// or empty. Pass the event as it arrived, and store only a hash of the key: it may be long, and
+// may hold what [Route.Minimise] removes.
+func (r *Route) DedupeKey(e Event) (key string, ok bool) { return r.dedupeKey.of(e) }
+
+// OrderKey returns the key that orders an event. There is none where a value of it is missing,
+// null or empty. It may be long, but holds nothing that [Route.Minimise] removes.
+func (r *Route) OrderKey(e Event) (key string, ok bool) { return r.orderKey.of(e) }
+
+// Prompt renders the route's prompt.
+func (r *Route) Prompt(e Event) Rendered { return r.prompt.Render(e, nil) }
+
+// WrappedPrompt renders the route's prompt, passing each substituted value through wrap.
+func (r *Route) WrappedPrompt(e Event, wrap Wrap) Rendered { return r.prompt.Render(e, wrap) }
