@@ -1,0 +1,77 @@
+package sender
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// IDWindow outlasts the retries of every known sender.
+	IDWindow = 72 * time.Hour
+	// ContentWindow is short, because the same content later is news, such as a reminder.
+	ContentWindow = 5 * time.Minute
+)
+
+// Identity says which requests are the same event.
+type Identity struct {
+	// DeliveryID is the sender's id, a hash of the content, or random.
+	DeliveryID string
+	// Key is shared by repeats, for as long as Window. It is empty for an event that is always new,
+	// and otherwise starts with a printable character.
+	Key    string
+	Window time.Duration
+}
+
+type digest = [sha256.Size]byte
+
+// EventType names the event. The payload is the body as JSON.
+func (k *Kind) EventType(header http.Header, payload []byte) string {
+	return tame(cmp.Or(k.eventType.read(header, payload), "unknown"))
+}
+
+// Aliases returns the other names under which a route may list the event: one narrowed by its
+// action, such as pull_request.opened, and GitLab's Merge Request Hook.
+func (k *Kind) Aliases(header http.Header, payload []byte) []string {
+	var aliases []string
+	if action := k.action.read(header, payload); action != "" {
+		aliases = append(aliases, tame(k.EventType(header, payload)+"."+action))
+	}
+	if name := k.otherName.read(header, payload); name != "" {
+		aliases = append(aliases, tame(name))
+	}
+	return aliases
+}
+
+// Identify finds what makes a repeat of the event a duplicate. It verifies nothing.
+func (k *Kind) Identify(header http.Header, payload []byte) Identity {
+	if id := tame(k.id.read(header, payload)); id != "" {
+		identity := Identity{DeliveryID: id, Key: id, Window: IDWindow}
+		if scope := k.idScope.read(header, payload); scope != "" {
+			identity.Key += "\n" + tame(scope)
+		}
+		return identity
+	}
+	if k.content == nil {
+		return Identity{DeliveryID: rand.Text()}
+	}
+	// The event type counts, as it may be in a header only.
+	content := k.content(payload)
+	sum := sha256.Sum256(append(content[:], k.EventType(header, payload)...))
+	id := hex.EncodeToString(sum[:16])
+	return Identity{DeliveryID: id, Key: id, Window: ContentWindow}
+}
+
+func wholePayload(payload []byte) digest { return sha256.Sum256(payload) }
+
+func slackChallenge(payload []byte) (string, bool) {
+	if gjson.GetBytes(payload, "type").Str != "url_verification" {
+		return "", false
+	}
+	return gjson.GetBytes(payload, "challenge").Str, true
+}

@@ -1,0 +1,102 @@
+// Package sender knows how each kind of webhook sender proves itself, names its events and marks a
+// repeat. kinds.go is the table.
+package sender
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/hookline/hookline/internal/setting"
+)
+
+// Kind is one row of the table. It holds no secret, so it also serves to read a payload offline.
+type Kind struct {
+	Defaults
+
+	// The first proof that a request offers decides. A failure never falls through to the next,
+	// which would let a replay shed its signed id.
+	proofs []proof
+	// signsWith is the proof that the sender most often gives, where that is not the first.
+	signsWith proof
+	// pick says which kind a request really is, for a kind that stands for several.
+	pick func(http.Header) *Kind
+
+	eventType sources
+	// action narrows the event type, and otherName spells it differently. See [Kind.Aliases].
+	action, otherName sources
+
+	id sources
+	// idScope is what the id is unique within, for a sender that speaks for several.
+	idScope sources
+	// content sums up a payload that has no id. Where it is nil, such a payload is always new.
+	content func(payload []byte) digest
+
+	// challenge finds the text that a handshake wants echoed.
+	challenge func(payload []byte) (string, bool)
+	// checkHeader refuses a request that cannot be one event of this kind.
+	checkHeader func(http.Header) error
+	// finishHeader adds what the sender sends beside its id, event type and proof.
+	finishHeader func(header http.Header, body []byte)
+	// AsksConsent means that the sender may send OPTIONS before its first event.
+	AsksConsent bool
+}
+
+// Defaults is how a kind of sender is treated, unless its route says otherwise.
+type Defaults struct {
+	PerMinute    int
+	MaxBodyBytes setting.Bytes
+	// StoredStatus answers an event that was stored, and OverRateStatus one over the rate limit.
+	StoredStatus, OverRateStatus int
+	// Patient means that the sender can wait to hear that its message was delivered.
+	Patient bool
+}
+
+// Names lists the values of a route's signature key.
+func Names() []string { return slices.Sorted(maps.Keys(kinds)) }
+
+// NewKind returns the kind that a route's signature and hmac keys describe.
+func NewKind(name string, custom *HMAC) (*Kind, error) {
+	kind, known := kinds[name]
+	switch {
+	case name == "" && custom == nil:
+		return generic, nil
+	case name != "" && !known:
+		return nil, setting.Errorf("signature", "%q is not a kind of sender; use one of %s", name, strings.Join(Names(), ", "))
+	case name == "hmac" && custom == nil:
+		return nil, setting.Errorf("signature", "hmac needs to know where the signature is; add `hmac: {header: X-Signature}` to the route")
+	case custom == nil:
+		return kind, nil
+	case name == "hmac":
+		return custom.apply(*kind, ".")
+	case name == "grafana":
+		return custom.withHeader(grafanaHeader).apply(*kind, ":")
+	default:
+		return nil, setting.Errorf("hmac", "only `signature: hmac` and `signature: grafana` take this key; set one of them, or remove it")
+	}
+}
+
+// Of returns the kind that a request turns out to be. Only `any` differs from itself.
+func (k *Kind) Of(header http.Header) *Kind {
+	if k.pick == nil {
+		return k
+	}
+	return k.pick(header)
+}
+
+// CheckHeader reports a header that the kind's own rules forbid.
+func (k *Kind) CheckHeader(header http.Header) error {
+	if k.checkHeader == nil {
+		return nil
+	}
+	return k.checkHeader(header)
+}
+
+// Challenge returns the text to echo, if the payload is a handshake and not an event.
+func (k *Kind) Challenge(payload []byte) (string, bool) {
+	if k.challenge == nil {
+		return "", false
+	}
+	return k.challenge(payload)
+}

@@ -1,0 +1,80 @@
+package sender
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/hookline/hookline/internal/secret"
+)
+
+// token is a proof by the secret itself.
+type token struct {
+	// read returns the credential that a request holds, if any.
+	read func(*http.Request) string
+	// write is nil for a form that hookline takes but never sends.
+	write func(header http.Header, credential string)
+	// pair means that the secret is a user and a password.
+	pair bool
+}
+
+var (
+	bearer = &token{
+		read: func(r *http.Request) string {
+			scheme, credential, _ := strings.Cut(first(r.Header, "Authorization"), " ")
+			if !strings.EqualFold(scheme, "Bearer") {
+				return ""
+			}
+			return strings.TrimLeft(credential, " ")
+		},
+		write: func(header http.Header, credential string) { header.Set("Authorization", "Bearer "+credential) },
+	}
+	basic = &token{
+		pair: true,
+		read: func(r *http.Request) string {
+			user, password, ok := r.BasicAuth()
+			if !ok {
+				return ""
+			}
+			return user + ":" + password
+		},
+		write: func(header http.Header, credential string) {
+			header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(credential)))
+		},
+	}
+	queryToken = &token{read: func(r *http.Request) string { return r.URL.Query().Get("access_token") }}
+)
+
+func headerToken(name string) *token {
+	return &token{
+		read:  func(r *http.Request) string { return r.Header.Get(name) },
+		write: func(header http.Header, credential string) { header.Set(name, credential) },
+	}
+}
+
+func (t *token) offered(r *http.Request) bool { return t.read(r) != "" }
+
+func (t *token) key(value secret.Value) (*key, error) {
+	if t.pair && !strings.Contains(value.Reveal(), ":") {
+		return nil, errors.New("basic authentication needs a user and a password; write the secret as user:password")
+	}
+	return &key{text: value, sum: sha256.Sum256([]byte(value.Reveal()))}, nil
+}
+
+func (t *token) check(r *http.Request, keys []*key, _ time.Time) (Claim, error) {
+	sum := sha256.Sum256([]byte(t.read(r)))
+	for i, k := range keys {
+		if k != nil && subtle.ConstantTimeCompare(sum[:], k.sum[:]) == 1 {
+			return Claim{token: i + 1}, nil
+		}
+	}
+	return Claim{}, ErrMismatch
+}
+
+func (t *token) sign(header http.Header, with *key, _ []byte, _ time.Time) {
+	t.write(header, with.text.Reveal())
+}
