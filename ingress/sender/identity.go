@@ -35,18 +35,9 @@ func (k *Kind) EventType(header http.Header, payload []byte) string {
 	return tame(cmp.Or(k.eventType.read(header, payload), "unknown"))
 }
 
-// Aliases returns the other names under which a route may list the event: one narrowed by its
-// action, such as pull_request.opened, and GitLab's Merge Request Hook.
-func (k *Kind) Aliases(header http.Header, payload []byte) []string {
-	var aliases []string
-	if action := k.action.read(header, payload); action != "" {
-		aliases = append(aliases, tame(k.EventType(header, payload)+"."+action))
-	}
-	if name := k.otherName.read(header, payload); name != "" {
-		aliases = append(aliases, tame(name))
-	}
-	return aliases
-}
+// OtherName returns a second name under which a route may list the event, or "". GitLab's
+// merge_request is also its Merge Request Hook, the only name that Hermes knows.
+func (k *Kind) OtherName(header http.Header) string { return tame(k.otherName.read(header, nil)) }
 
 // Identify finds what makes a repeat of the event a duplicate. It verifies nothing.
 func (k *Kind) Identify(header http.Header, payload []byte) Identity {

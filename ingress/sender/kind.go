@@ -24,8 +24,7 @@ type Kind struct {
 	pick func(http.Header) *Kind
 
 	eventType sources
-	// action narrows the event type, and otherName spells it differently. See [Kind.Aliases].
-	action, otherName sources
+	otherName sources
 
 	id sources
 	// idScope is what the id is unique within, for a sender that speaks for several.

@@ -67,7 +67,6 @@ var (
 		Defaults:  service,
 		proofs:    []proof{hubSHA256},
 		eventType: slices.Concat(inHeader("X-GitHub-Event"), usualType),
-		action:    inBody("action"),
 		id:        slices.Concat(inHeader("X-GitHub-Delivery"), usualID),
 	}
 	gitlab = &Kind{
@@ -75,7 +74,6 @@ var (
 		proofs:    []proof{svix, standardWebhooks, gitlabToken},
 		signsWith: gitlabToken,
 		eventType: slices.Concat(inBody("object_kind"), inHeader("X-Gitlab-Event"), usualType),
-		action:    inBody("object_attributes.action"),
 		otherName: inHeader("X-Gitlab-Event"),
 		id:        slices.Concat(inHeader("svix-id", "webhook-id").readOnly(), inHeader("Idempotency-Key"), usualID),
 	}
@@ -83,7 +81,6 @@ var (
 		Defaults:  service.storedWith(http.StatusOK),
 		proofs:    []proof{linearSignature},
 		eventType: usualType,
-		action:    inBody("action"),
 		id:        slices.Concat(inHeader("Linear-Delivery"), usualID),
 	}
 )
@@ -105,7 +102,6 @@ var kinds = map[string]*Kind{
 			mac{header: "X-Forgejo-Signature", unwrap: formPayload}.compile(),
 		},
 		eventType: inHeader("X-Gitea-Event", "X-Forgejo-Event"),
-		action:    inBody("action"),
 		id:        inHeader("X-Gitea-Delivery", "X-Forgejo-Delivery"),
 	},
 	"bitbucket": {
@@ -155,7 +151,6 @@ var kinds = map[string]*Kind{
 		Defaults:  service,
 		proofs:    []proof{mac{header: "Sentry-Hook-Signature"}.compile()},
 		eventType: inHeader("Sentry-Hook-Resource"),
-		action:    inBody("action"),
 		content:   wholePayload,
 	},
 	"grafana": {

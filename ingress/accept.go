@@ -1,0 +1,99 @@
+package ingress
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/internal/bus"
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router"
+)
+
+// deliveryWait is how long a patient sender waits to hear that its message was delivered.
+const deliveryWait = 2 * time.Second
+
+// accept stores an event that the route takes.
+func (x *exchange) accept(event router.Event) *refusal {
+	job, terms := x.job(event)
+	var wait func(context.Context) bool
+	if job.Awaited {
+		var stop func()
+		wait, stop = x.store.AwaitDelivery(job.RunId, x.at.targets)
+		defer stop()
+	}
+
+	// A sender that gives up may never retry, so its event is stored all the same.
+	started := time.Now()
+	err := x.store.Accept(context.WithoutCancel(x.r.Context()), job, terms)
+	x.metrics.storeSeconds.Observe(time.Since(started).Seconds())
+	x.body.release()
+	if errors.Is(err, bus.ErrDuplicate) {
+		x.debug(job, "duplicate event")
+		x.answer(duplicate, http.StatusOK, &answer{Status: "duplicate", DeliveryID: job.DeliveryId})
+		return nil
+	}
+	if err != nil {
+		return x.notStored(err)
+	}
+	x.debug(job, "accepted an event")
+
+	reply := &answer{Route: job.Route, DeliveryID: job.DeliveryId}
+	if job.Awaited && x.deliveredInTime(wait) {
+		reply.Status, reply.Target = "delivered", strings.Join(x.at.targets, ",")
+		x.answer(delivered, http.StatusOK, reply)
+	} else {
+		reply.Status, reply.Event = "accepted", job.EventType
+		x.answer(accepted, x.kind.StoredStatus, reply)
+	}
+	return nil
+}
+
+// job takes the keys from the payload as it came, and keeps only what the route allows.
+func (x *exchange) job(event router.Event) (*hooklinev1.Job, bus.Admission) {
+	meaning, now := x.at.meaning, x.now()
+	identity, unresolved := identify(meaning, x.kind, event)
+	if unresolved {
+		x.at.metrics.unresolvedKeys.Inc()
+		x.at.throttles.unresolvedKey.warn(&x.log, now).Str("route", meaning.Name()).Str("delivery_id", identity.DeliveryID).
+			Msg("dedupe_key has no value in this event, so the sender's own id is used")
+	}
+	job := &hooklinev1.Job{
+		RunId:      rand.Text(),
+		Route:      meaning.Name(),
+		DeliveryId: identity.DeliveryID,
+		EventType:  event.Type,
+		AcceptedAt: timestamppb.New(now),
+		OrderKey:   orderKey(meaning, event),
+		Awaited:    x.at.deliverOnly && x.kind.Patient,
+		Work:       &hooklinev1.Job_Event{Event: &hooklinev1.Event{Payload: meaning.Minimise(event.Payload)}},
+	}
+	return job, bus.Admission{Key: identity.Key, Window: identity.Window, PerMinute: x.at.perMinute(x.kind)}
+}
+
+func (x *exchange) notStored(err error) *refusal {
+	if rate, ok := errors.AsType[*bus.RateError](err); ok {
+		why := refuse(rateLimited, nil)
+		why.status, why.retryAfter = x.kind.OverRateStatus, rate.RetryAfter
+		return why
+	}
+	if errors.Is(err, bus.ErrFull) {
+		return refuse(full, err)
+	}
+	return refuse(unavailable, err)
+}
+
+func (x *exchange) deliveredInTime(wait func(context.Context) bool) bool {
+	ctx, cancel := context.WithTimeout(x.r.Context(), deliveryWait)
+	defer cancel()
+	return wait(ctx)
+}
+
+func (x *exchange) debug(job *hooklinev1.Job, message string) {
+	x.log.Debug().Str("route", job.Route).Str("delivery_id", job.DeliveryId).Str("event", job.EventType).Msg(message)
+}

@@ -1,0 +1,122 @@
+package ingress
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+var errBusy = errors.New("the process holds as many bytes of request bodies as it may")
+
+// budget caps the bytes of request bodies in memory. Only bytes that have arrived count, and when
+// it runs out the slow uploads are cut off, so holding it takes a flood and not just patience.
+type budget struct {
+	room *semaphore.Weighted
+	used atomic.Int64
+	// slowAfter is the age at which an unfinished upload gives way to others.
+	slowAfter time.Duration
+
+	mu        sync.Mutex
+	uploading map[*share]struct{}
+}
+
+// roomWait is how long a body waits for room, which is time enough for a slow upload to let go.
+const roomWait = 250 * time.Millisecond
+
+func newBudget(bytes int64, slowAfter time.Duration) *budget {
+	return &budget{room: semaphore.NewWeighted(bytes), slowAfter: slowAfter, uploading: make(map[*share]struct{})}
+}
+
+// share is one request's part of the budget.
+type share struct {
+	budget *budget
+	held   int64
+
+	// While the share is uploading, budget.mu guards these.
+	response http.ResponseWriter
+	started  time.Time
+	cutOff   bool
+}
+
+// upload runs read, during which the request may be cut off to make room.
+func (s *share) upload(w http.ResponseWriter, read func() error) (err error) {
+	b := s.budget
+	s.response, s.started = w, time.Now()
+	b.mu.Lock()
+	b.uploading[s] = struct{}{}
+	b.mu.Unlock()
+	defer func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.uploading, s)
+		if s.cutOff {
+			err = errBusy
+		}
+	}()
+	return read()
+}
+
+func (s *share) take(bytes int64) bool {
+	b := s.budget
+	if !b.room.TryAcquire(bytes) {
+		b.cutOffSlow(s)
+		ctx, cancel := context.WithTimeout(context.Background(), roomWait)
+		defer cancel()
+		if b.room.Acquire(ctx, bytes) != nil {
+			return false
+		}
+	}
+	s.held += bytes
+	b.used.Add(bytes)
+	return true
+}
+
+func (s *share) release() {
+	s.budget.used.Add(-s.held)
+	s.budget.room.Release(s.held)
+	s.held = 0
+}
+
+func (b *budget) cutOffSlow(except *share) {
+	now := time.Now()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for s := range b.uploading {
+		if s != except && now.Sub(s.started) >= b.slowAfter {
+			s.cutOff = true
+			setReadDeadline(s.response, now)
+			delete(b.uploading, s)
+		}
+	}
+}
+
+func setReadDeadline(w http.ResponseWriter, deadline time.Time) {
+	// It fails only where no connection is left to wait on.
+	_ = http.NewResponseController(w).SetReadDeadline(deadline)
+}
+
+// metered is a reader that pays for its bytes, and gives no more than a limit.
+type metered struct {
+	from  io.Reader
+	share *share
+	left  int64
+}
+
+var errTooLarge = errors.New("the body is over the route's max_body_bytes")
+
+func (m *metered) Read(p []byte) (int, error) {
+	n, err := m.from.Read(p[:min(int64(len(p)), m.left+1)])
+	if m.left -= int64(n); m.left < 0 {
+		return 0, errTooLarge
+	}
+	if n > 0 && !m.share.take(int64(n)) {
+		return 0, errBusy
+	}
+	return n, err
+}

@@ -1,0 +1,90 @@
+package ingress
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"net/http"
+
+	"github.com/hookline/hookline/ingress/sender"
+	"github.com/hookline/hookline/router"
+	"github.com/hookline/hookline/router/payload"
+)
+
+// selectEvent names the event, and asks the route whether it takes it.
+func selectEvent(meaning *router.Route, kind *sender.Kind, header http.Header, json []byte) (router.Event, router.Selection) {
+	event := router.Event{Type: kind.EventType(header, json), Payload: json, Header: header}
+	selection := meaning.Select(event)
+	if name := kind.OtherName(header); name != "" && selection == router.EventNotListed {
+		renamed := event
+		renamed.Type = name
+		if second := meaning.Select(renamed); second != router.EventNotListed {
+			return renamed, second
+		}
+	}
+	return event, selection
+}
+
+// businessKeyMark keeps business keys apart from senders' ids, none of which starts with it.
+const businessKeyMark = "\x00"
+
+// identify puts the route's dedupe_key, where it resolves, in place of the sender's own key.
+func identify(meaning *router.Route, kind *sender.Kind, event router.Event) (identity sender.Identity, unresolved bool) {
+	identity = kind.Identify(event.Header, event.Payload)
+	key, resolved := meaning.DedupeKey(event)
+	if resolved {
+		identity.Key, identity.Window = businessKeyMark+key, sender.IDWindow
+	}
+	return identity, meaning.HasDedupeKey() && !resolved
+}
+
+// orderKey is a hash, because the key is the sender's text, of any length.
+func orderKey(meaning *router.Route, event router.Event) string {
+	key, resolved := meaning.OrderKey(event)
+	if !resolved {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Sample is a request that is only imagined.
+type Sample struct {
+	Body []byte
+	// EventType is for a sender that names the event in a header.
+	EventType string
+	// Header adds to those that the sender would send, or replaces them. Its names are canonical.
+	Header http.Header
+}
+
+// Reading is what a route makes of a [Sample].
+type Reading struct {
+	// Event holds the payload as it is before keep and redact.
+	Event     router.Event
+	Selection router.Selection
+	// Identity takes the route's dedupe_key into account. An id that travels in a header is made up.
+	Identity sender.Identity
+	// UnresolvedKey means that the route has a dedupe_key, for which the sample has no value.
+	UnresolvedKey bool
+}
+
+// Preview reads a sample as the webhook port would, but needs no secret and stores nothing.
+func Preview(meaning *router.Route, cfg RouteConfig, sample Sample) (Reading, error) {
+	kind, err := cfg.kind()
+	if err != nil {
+		return Reading{}, err
+	}
+	kind = kind.Of(sample.Header)
+	header := kind.Headers(sample.Body, sample.EventType)
+	maps.Copy(header, sample.Header)
+	// With no Content-Type, the body itself shows whether it is JSON or a form.
+	json, err := payload.Parse(sample.Header.Get("Content-Type"), sample.Body)
+	if err = cmp.Or(err, kind.CheckHeader(header)); err != nil {
+		return Reading{}, err
+	}
+	var reading Reading
+	reading.Event, reading.Selection = selectEvent(meaning, kind, header, json)
+	reading.Identity, reading.UnresolvedKey = identify(meaning, kind, reading.Event)
+	return reading, nil
+}

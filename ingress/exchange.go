@@ -1,0 +1,182 @@
+package ingress
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/hookline/hookline/ingress/sender"
+	"github.com/hookline/hookline/router"
+	"github.com/hookline/hookline/router/payload"
+)
+
+// exchange is one request to a known route. Each step either refuses it, answers it or goes on.
+type exchange struct {
+	*Handler
+	at *endpoint
+	// kind is what the request turns out to be.
+	kind *sender.Kind
+	w    http.ResponseWriter
+	r    *http.Request
+	body body
+}
+
+func (x *exchange) serve() {
+	defer x.body.release()
+	x.kind = x.at.kind.Of(x.r.Header)
+	why := x.receive()
+	if why == nil {
+		return
+	}
+	// The server would wait for the rest of the body before it sent the answer.
+	if o := why.outcome; x.r.ProtoMajor == 1 && (o == tooLarge || o == busy || o == timedOut) {
+		x.w.Header().Set("Connection", "close")
+	}
+	x.at.metrics.requests[why.outcome].Inc()
+	x.refuse(x.w, x.r, x.at.Name(), x.at.throttles, why)
+}
+
+func (x *exchange) receive() *refusal {
+	switch {
+	case !x.at.meaning.Enabled():
+		return refuse(disabled, nil).naming(x.at.Name())
+	case x.r.Method == http.MethodOptions && x.kind.AsksConsent && x.r.Header.Get(consentRequest) != "":
+		return x.consent()
+	case x.r.Method != http.MethodPost:
+		x.w.Header().Set("Allow", http.MethodPost)
+		return refuse(wrongMethod, nil)
+	}
+
+	body, why := x.authenticBody()
+	if why != nil {
+		return why
+	}
+	if err := x.kind.CheckHeader(x.r.Header); errors.Is(err, sender.ErrBatch) {
+		return explain(unsupported, err)
+	} else if err != nil {
+		return explain(unreadable, err)
+	}
+	json, err := payload.Parse(x.r.Header.Get("Content-Type"), body)
+	if err != nil {
+		return explain(unparsable, err)
+	}
+	if challenge, ok := x.kind.Challenge(json); ok {
+		x.echo(challenge)
+		return nil
+	}
+
+	event, selection := selectEvent(x.at.meaning, x.kind, x.r.Header, json)
+	switch selection {
+	case router.EventNotListed:
+		x.answer(eventNotListed, http.StatusOK, &answer{Status: "ignored", Event: event.Type})
+	case router.FilteredOut:
+		x.answer(filteredOut, http.StatusOK, &answer{Status: "ignored", Reason: "filter", Route: x.at.Name()})
+	case router.Selected:
+		if err := x.at.meaning.Validate(json); err != nil {
+			return explain(invalid, err)
+		}
+		return x.accept(event)
+	}
+	return nil
+}
+
+// authenticBody returns the body, inflated, once the sender has proved itself.
+func (x *exchange) authenticBody() ([]byte, *refusal) {
+	terms, why := termsOf(x.r, x.at.bodyLimit(x.kind))
+	if why != nil {
+		return nil, why
+	}
+	claim, why := x.claim()
+	if why != nil {
+		return nil, why
+	}
+
+	if size := x.r.ContentLength; size < 0 {
+		x.limitReading(x.w, x.r, terms.limit)
+	} else if size >= 1<<20 {
+		x.limitReading(x.w, x.r, size)
+	}
+	body, why := x.body.read(x.w, x.r, terms)
+	if why != nil {
+		return nil, why
+	}
+
+	// Senders differ on whether they sign before or after compressing, and either proves the secret.
+	authentic := x.verify(claim, body)
+	if terms.gzipped {
+		if body, why = x.body.inflate(terms); why != nil {
+			return nil, why
+		}
+		authentic = authentic || x.verify(claim, body)
+	}
+	if !authentic {
+		return nil, refuse(badSignature, sender.ErrMismatch)
+	}
+	return body, nil
+}
+
+// claim refuses a stranger on the headers alone, where it can.
+func (x *exchange) claim() (sender.Claim, *refusal) {
+	if x.at.sender == nil {
+		// Any page that the user opens can post to loopback. Browsers mark every such post with an
+		// Origin, even after DNS rebinding, and a page cannot remove it.
+		if len(x.r.Header["Origin"]) > 0 {
+			return sender.Claim{}, refuse(fromBrowser, nil)
+		}
+		return sender.Claim{}, nil
+	}
+	claim, err := x.at.sender.Check(x.r, x.now())
+	switch {
+	case err == nil:
+		return claim, nil
+	case errors.Is(err, sender.ErrUnsigned):
+		return claim, refuse(unsigned, err)
+	case errors.Is(err, sender.ErrStale):
+		return claim, refuse(stale, err)
+	default:
+		return claim, refuse(badSignature, err)
+	}
+}
+
+func (x *exchange) verify(claim sender.Claim, body []byte) bool {
+	if x.at.sender == nil {
+		return true
+	}
+	secretIndex, ok := claim.Verify(body)
+	if ok {
+		x.at.metrics.secretMatches[secretIndex].Inc()
+	}
+	return ok
+}
+
+func (x *exchange) answer(o outcome, status int, a *answer) {
+	x.at.metrics.requests[o].Inc()
+	a.write(x.w, status)
+}
+
+// echo answers Slack's handshake.
+func (x *exchange) echo(challenge string) {
+	x.at.metrics.requests[handshake].Inc()
+	x.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	x.w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = io.WriteString(x.w, challenge)
+}
+
+const consentRequest = "Webhook-Request-Origin"
+
+// consent answers CloudEvents' handshake, for a sender that has the token.
+func (x *exchange) consent() *refusal {
+	if _, why := x.claim(); why != nil {
+		return why
+	}
+	rate := "*"
+	if perMinute := x.at.perMinute(x.kind); perMinute > 0 {
+		rate = strconv.Itoa(perMinute)
+	}
+	x.at.metrics.requests[handshake].Inc()
+	x.w.Header().Set("Allow", http.MethodPost)
+	x.w.Header().Set("Webhook-Allowed-Origin", x.r.Header.Get(consentRequest))
+	x.w.Header().Set("Webhook-Allowed-Rate", rate)
+	return nil
+}

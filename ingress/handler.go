@@ -1,0 +1,131 @@
+// Package ingress is the webhook port. It turns an authentic request into a stored event, and
+// answers 2xx only once the event is on disk.
+package ingress
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/internal/bus"
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// Store is where events go.
+type Store interface {
+	// Accept stores the job durably, within a deadline of its own. It keeps nothing of the job.
+	Accept(ctx context.Context, job *hooklinev1.Job, terms bus.Admission) error
+	// AwaitDelivery is called before Accept. Its wait reports whether every target got the job.
+	AwaitDelivery(runID string, targets []string) (wait func(ctx context.Context) bool, stop func())
+	Healthy() bool
+}
+
+// Handler serves POST /webhooks/<route> and GET /health.
+type Handler struct {
+	store   Store
+	log     zerolog.Logger
+	metrics *metrics
+	bodies  *budget
+
+	now         func() time.Time
+	readTimeout time.Duration
+
+	swapping sync.Mutex
+	routes   atomic.Pointer[map[string]*endpoint]
+	// throttles is for the trouble that is not one route's, so that more routes mean no more lines.
+	throttles throttles
+}
+
+// endpoint is a route as one handler serves it.
+type endpoint struct {
+	*Route
+	metrics   routeMetrics
+	throttles *throttles
+}
+
+// New returns a handler that has no routes until [Handler.SetRoutes].
+func New(store Store, log zerolog.Logger, metrics prometheus.Registerer) *Handler {
+	bodies := newBudget(budgetBytes, slowUpload)
+	h := &Handler{
+		store: store, log: log, metrics: newMetrics(metrics, bodies), bodies: bodies,
+		now: time.Now, readTimeout: readTimeout,
+	}
+	h.routes.Store(&map[string]*endpoint{})
+	return h
+}
+
+// SetRoutes replaces all routes at once. A request under way ends on the route that it began with.
+func (h *Handler) SetRoutes(routes []*Route) {
+	h.swapping.Lock()
+	defer h.swapping.Unlock()
+	before, after := *h.routes.Load(), make(map[string]*endpoint, len(routes))
+	for _, route := range routes {
+		at := &endpoint{Route: route, metrics: h.metrics.of(route), throttles: new(throttles)}
+		if old := before[route.Name()]; old != nil {
+			at.throttles = old.throttles
+		}
+		after[route.Name()] = at
+	}
+	h.routes.Store(&after)
+	for name := range before {
+		if after[name] == nil {
+			h.metrics.forget(name)
+		}
+	}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// On every path, because the server reads what a handler leaves of a body.
+	h.limitReading(w, r, 0)
+
+	name, isWebhook := strings.CutPrefix(r.URL.Path, "/webhooks/")
+	at := (*h.routes.Load())[name]
+	switch {
+	case isWebhook && at != nil:
+		x := &exchange{Handler: h, at: at, w: w, r: r, body: body{share: share{budget: h.bodies}}}
+		x.serve()
+	case r.URL.Path == "/health":
+		h.health(w, r)
+	default:
+		name = fmt.Sprintf("%.64s", name)
+		h.metrics.requests.WithLabelValues("", outcomes[unknownRoute].name).Inc()
+		h.refuse(w, r, name, &h.throttles, refuse(unknownRoute, nil).naming(name))
+	}
+}
+
+// limitReading sets the time by which a body of the given size must have arrived.
+func (h *Handler) limitReading(w http.ResponseWriter, r *http.Request, size int64) {
+	if r.ContentLength != 0 {
+		setReadDeadline(w, time.Now().Add(h.readTimeout+time.Duration(size>>20)*time.Second))
+	}
+}
+
+func (h *Handler) health(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		refuse(wrongMethod, nil).write(w)
+	case h.store.Healthy():
+		(&answer{Status: "ok", Platform: "webhook"}).write(w, http.StatusOK)
+	default:
+		askToRetry(w, retryAfter)
+		(&answer{Status: "unavailable", Platform: "webhook"}).write(w, http.StatusServiceUnavailable)
+	}
+}
+
+func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, route string, of *throttles, why *refusal) {
+	if why.outcome == unavailable || why.outcome == busy {
+		of = &h.throttles
+	}
+	of.refusals[why.outcome].warn(&h.log, h.now()).
+		Str("route", route).Str("reason", outcomes[why.outcome].name).Int("status", why.status).
+		Str("remote", r.RemoteAddr).Err(why.cause).Msg("refused a request")
+	why.write(w)
+}
