@@ -1,9 +1,19 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// acceptTimeout leaves time to answer 503 within two seconds.
+	acceptTimeout = 1500 * time.Millisecond
+	// acceptTimePerMiB is added for a large body, which takes an fsync for each piece.
+	acceptTimePerMiB = 250 * time.Millisecond
 )
 
 // Admission is the terms on which an event is stored.
@@ -23,6 +33,8 @@ var (
 	ErrFull      = errors.New("the route has used up its room in the store")
 )
 
+var errNoBroker = errors.New("no connection to the broker")
+
 // RateError means that the route is over its rate limit.
 type RateError struct {
 	RetryAfter time.Duration
@@ -30,4 +42,96 @@ type RateError struct {
 
 func (e *RateError) Error() string {
 	return fmt.Sprintf("over the rate limit for %s", e.RetryAfter.Round(time.Second))
+}
+
+// Accept stores an event. Nil means that it is on disk.
+func (b *Bus) Accept(ctx context.Context, job *pb.Job, terms Admission) error {
+	if !b.prepared.Load() || !b.connected() {
+		return errNoBroker
+	}
+	size := int64(len(job.GetEvent().GetPayload()))
+	ctx, cancel := context.WithTimeout(ctx, acceptTimeout+time.Duration(size>>20)*acceptTimePerMiB)
+	defer cancel()
+
+	route := b.route(job.GetRoute())
+	entry := entry{events: route.events, job: job, window: terms.Window}
+	if terms.Key != "" {
+		entry.key = hashToken(terms.Key)
+	}
+	// Look first where a duplicate would cost more than the look: a scarce token, or many pieces.
+	if scarce(terms.PerMinute) || size > maxInline {
+		if _, err := entry.lookBack(ctx); err != nil {
+			return err
+		}
+	}
+	if err := b.admit(ctx, job.GetRoute(), size+recordOverhead, terms.PerMinute); err != nil {
+		// A duplicate needs neither room nor a token.
+		if _, seen := entry.lookBack(ctx); errors.Is(seen, ErrDuplicate) {
+			return seen
+		}
+		return err
+	}
+	err := entry.store(ctx)
+	if err != nil {
+		b.ledger.giveBack(job.GetRoute(), size+recordOverhead)
+		route.limiter.giveBack(terms.PerMinute)
+	}
+	return err
+}
+
+func (b *Bus) admit(ctx context.Context, route string, size int64, perMinute int) error {
+	if err := b.ledger.reserve(ctx, route, size); err != nil {
+		return err
+	}
+	err := b.route(route).limiter.take(ctx, perMinute)
+	if err != nil {
+		b.ledger.giveBack(route, size)
+	}
+	return err
+}
+
+// entry is an event on its way into the events stream.
+type entry struct {
+	events *stream
+	job    *pb.Job
+	key    string
+	window time.Duration
+}
+
+// guard matches the event with this key, and its id once the event is trimmed.
+func (e entry) guard() string { return e.events.subject("*", e.key) }
+
+// store is one write for a new key: that write is queue entry, duplicate check and history.
+func (e entry) store(ctx context.Context) error {
+	if e.key == "" {
+		return e.events.bus.Enter(ctx, e.job)
+	}
+	for replaces := uint64(0); ; {
+		head := &record{subject: e.events.subject(entryKind(e.job), e.key), guard: e.guard(), replaces: replaces}
+		head.setTime(headerUntil, time.Now().Add(e.window))
+		_, err := e.events.putJob(ctx, head, e.job)
+		if !errors.Is(err, errTaken) {
+			return err
+		}
+		if replaces, err = e.lookBack(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// lookBack returns ErrDuplicate while the key's window lasts. After that it returns the sequence
+// of the record that a new one replaces, if any.
+func (e entry) lookBack(ctx context.Context) (uint64, error) {
+	if e.key == "" {
+		return 0, nil
+	}
+	earlier, err := e.events.last(ctx, e.guard())
+	switch {
+	case earlier == nil:
+		return 0, err
+	case time.Now().Before(earlier.timeIn(headerUntil)):
+		return 0, ErrDuplicate
+	default:
+		return earlier.sequence, nil
+	}
 }

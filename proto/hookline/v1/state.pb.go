@@ -288,11 +288,14 @@ func (x *Cursor) GetSequence() uint64 {
 	return 0
 }
 
-// Shares is each route's part of the streams that all routes use, in bytes.
+// Shares is what every replica must agree on to enforce the quotas, in bytes.
 type Shares struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Waiting       map[string]int64       `protobuf:"bytes,1,rep,name=waiting,proto3" json:"waiting,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Dead          map[string]int64       `protobuf:"bytes,2,rep,name=dead,proto3" json:"dead,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What all streams together may hold.
+	Capacity int64 `protobuf:"varint,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// Each route's part of the two streams that all routes use.
+	Waiting       map[string]int64 `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Dead          map[string]int64 `protobuf:"bytes,3,rep,name=dead,proto3" json:"dead,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -325,6 +328,13 @@ func (x *Shares) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Shares.ProtoReflect.Descriptor instead.
 func (*Shares) Descriptor() ([]byte, []int) {
 	return file_hookline_v1_state_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Shares) GetCapacity() int64 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
 }
 
 func (x *Shares) GetWaiting() map[string]int64 {
@@ -395,6 +405,51 @@ func (x *ShortWindow) GetForgottenUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+// Subscriptions is every route that was made at run time.
+type Subscriptions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subscriptions []*Subscription        `protobuf:"bytes,1,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Subscriptions) Reset() {
+	*x = Subscriptions{}
+	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Subscriptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Subscriptions) ProtoMessage() {}
+
+func (x *Subscriptions) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Subscriptions.ProtoReflect.Descriptor instead.
+func (*Subscriptions) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Subscriptions) GetSubscriptions() []*Subscription {
+	if x != nil {
+		return x.Subscriptions
+	}
+	return nil
+}
+
 // Subscription is a route that was made at run time.
 type Subscription struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -414,7 +469,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	mi := &file_hookline_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +481,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	mi := &file_hookline_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +494,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Subscription) GetName() string {
@@ -530,10 +585,11 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\tSuspicion\x12\x16\n" +
 	"\x06deaths\x18\x01 \x01(\rR\x06deaths\"$\n" +
 	"\x06Cursor\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\xec\x01\n" +
-	"\x06Shares\x12:\n" +
-	"\awaiting\x18\x01 \x03(\v2 .hookline.v1.Shares.WaitingEntryR\awaiting\x121\n" +
-	"\x04dead\x18\x02 \x03(\v2\x1d.hookline.v1.Shares.DeadEntryR\x04dead\x1a:\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\x88\x02\n" +
+	"\x06Shares\x12\x1a\n" +
+	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12:\n" +
+	"\awaiting\x18\x02 \x03(\v2 .hookline.v1.Shares.WaitingEntryR\awaiting\x121\n" +
+	"\x04dead\x18\x03 \x03(\v2\x1d.hookline.v1.Shares.DeadEntryR\x04dead\x1a:\n" +
 	"\fWaitingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
@@ -542,7 +598,9 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x85\x01\n" +
 	"\vShortWindow\x121\n" +
 	"\x06cut_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05cutAt\x12C\n" +
-	"\x0fforgotten_until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eforgottenUntil\"\xaf\x02\n" +
+	"\x0fforgotten_until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eforgottenUntil\"P\n" +
+	"\rSubscriptions\x12?\n" +
+	"\rsubscriptions\x18\x01 \x03(\v2\x19.hookline.v1.SubscriptionR\rsubscriptions\"\xaf\x02\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1c\n" +
@@ -567,7 +625,7 @@ func file_hookline_v1_state_proto_rawDescGZIP() []byte {
 	return file_hookline_v1_state_proto_rawDescData
 }
 
-var file_hookline_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_hookline_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_hookline_v1_state_proto_goTypes = []any{
 	(*Hold)(nil),                  // 0: hookline.v1.Hold
 	(*Lease)(nil),                 // 1: hookline.v1.Lease
@@ -576,27 +634,29 @@ var file_hookline_v1_state_proto_goTypes = []any{
 	(*Cursor)(nil),                // 4: hookline.v1.Cursor
 	(*Shares)(nil),                // 5: hookline.v1.Shares
 	(*ShortWindow)(nil),           // 6: hookline.v1.ShortWindow
-	(*Subscription)(nil),          // 7: hookline.v1.Subscription
-	nil,                           // 8: hookline.v1.RateWindow.TakenEntry
-	nil,                           // 9: hookline.v1.Shares.WaitingEntry
-	nil,                           // 10: hookline.v1.Shares.DeadEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Subscriptions)(nil),         // 7: hookline.v1.Subscriptions
+	(*Subscription)(nil),          // 8: hookline.v1.Subscription
+	nil,                           // 9: hookline.v1.RateWindow.TakenEntry
+	nil,                           // 10: hookline.v1.Shares.WaitingEntry
+	nil,                           // 11: hookline.v1.Shares.DeadEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_hookline_v1_state_proto_depIdxs = []int32{
-	11, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
-	11, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
-	11, // 2: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
-	8,  // 3: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
-	9,  // 4: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
-	10, // 5: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
-	11, // 6: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
-	11, // 7: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
-	11, // 8: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	12, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
+	12, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
+	12, // 2: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
+	9,  // 3: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
+	10, // 4: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
+	11, // 5: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
+	12, // 6: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
+	12, // 7: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
+	8,  // 8: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
+	12, // 9: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_state_proto_init() }
@@ -610,7 +670,7 @@ func file_hookline_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_state_proto_rawDesc), len(file_hookline_v1_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

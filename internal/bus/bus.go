@@ -1,0 +1,174 @@
+// Package bus is all of hookline's use of NATS JetStream: storing events, handing jobs to
+// handlers, settling them, and the state that the fleet shares. docs/architecture.md has the map.
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+)
+
+// Bus is one process's connection to the broker.
+type Bus struct {
+	cfg      Config
+	log      zerolog.Logger
+	id       string
+	embedded *embedded
+
+	// Bodies go out on a connection of their own. A frozen broker blocks a connection once its
+	// buffers fill, and that must not hold up the small requests that decide on a 503.
+	control, writes jetstream.JetStream
+	link            atomic.Pointer[link]
+	prepared        atomic.Bool
+	batches         atomic.Bool
+	health          healthCheck
+	troubles        troubles
+
+	state, waiting, dead *stream
+	routes               sync.Map // name → *routeStreams
+	ledger               *ledger
+}
+
+// link lasts until the connection next breaks.
+type link struct {
+	ctx    context.Context //nolint:containedctx // It is the link's lifetime.
+	cancel context.CancelFunc
+}
+
+// Open starts the embedded broker, or begins to connect to an external one. It does not wait for
+// an external broker: Prepare does.
+func Open(cfg Config, log zerolog.Logger) (*Bus, error) {
+	b := &Bus{cfg: cfg.withDefaults(), log: log, id: rand.Text()}
+	b.renewLink()
+	b.state = b.newStream(stateStream())
+	b.waiting = b.newStream(waitingStream())
+	b.dead = b.newStream(deadStream())
+	b.ledger = newLedger(b)
+
+	var err error
+	if cfg.Embedded() {
+		// The folder's lock makes this process the whole fleet, so it inherits its own leases.
+		b.id = "embedded"
+		if b.embedded, err = startEmbedded(b.cfg, log); err != nil {
+			return nil, err
+		}
+	}
+	if b.control, err = b.connect(b.reportLink()...); err == nil {
+		b.writes, err = b.connect()
+	}
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Bus) connect(extra ...nats.Option) (jetstream.JetStream, error) {
+	options := append(b.cfg.credentials(),
+		nats.Name("hookline"),
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250*time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		// A buffered write would be stored after its sender was told 503.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(5*time.Second),
+		nats.NoCallbacksAfterClientClose(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			b.log.Warn().Err(err).Msg("the broker reports an error")
+		}),
+	)
+	if b.embedded != nil {
+		options = append(options, nats.InProcessServer(b.embedded.server))
+	}
+	conn, err := nats.Connect(b.cfg.URL.Reveal(), append(options, extra...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the broker: %w; check the HOOKLINE_NATS_* settings", withoutURL(err))
+	}
+	return jetstream.New(conn)
+}
+
+// reportLink logs an outage once, so that nothing else has to.
+func (b *Bus) reportLink() []nats.Option {
+	return []nats.Option{
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			b.renewLink()
+			b.log.Warn().Err(err).Msg("lost the broker; senders get 503 until it is back")
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { b.log.Info().Msg("the broker is back") }),
+	}
+}
+
+func (b *Bus) renewLink() {
+	ctx, cancel := context.WithCancel(context.Background()) //nolint:gosec // The next renewal cancels it.
+	if old := b.link.Swap(&link{ctx, cancel}); old != nil {
+		old.cancel()
+	}
+}
+
+func (b *Bus) connected() bool { return b.control.Conn().IsConnected() }
+
+// Prepare waits for the broker, checks that it is fit, and makes the streams of the given routes.
+// The streams of other routes are made on first use.
+func (b *Bus) Prepare(ctx context.Context, routes []string) error {
+	for warned := false; ; warned = true {
+		err := b.prepare(ctx, routes)
+		if err == nil {
+			b.prepared.Store(true)
+			return nil
+		}
+		if _, unfit := errors.AsType[unfitError](err); unfit {
+			return err
+		}
+		if !warned {
+			b.log.Warn().Err(err).Msg("waiting for the broker")
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (b *Bus) prepare(ctx context.Context, routes []string) error {
+	if err := b.checkBroker(ctx); err != nil {
+		return err
+	}
+	streams := []*stream{b.state, b.waiting, b.dead}
+	for _, name := range routes {
+		streams = append(streams, b.route(name).events, b.route(name).results)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, s := range streams {
+		group.Go(func() error {
+			_, err := s.handle(ctx)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// Close ends the connections, and stops the embedded broker. Stop consumers and chores first.
+func (b *Bus) Close() {
+	b.ledger.close()
+	for _, js := range []jetstream.JetStream{b.writes, b.control} {
+		if js != nil {
+			// Acks are only buffered so far. If they are lost, receipts stop the repeats.
+			_ = js.Conn().FlushTimeout(time.Second)
+			js.Conn().Close()
+		}
+	}
+	b.link.Load().cancel()
+	if b.embedded != nil {
+		b.embedded.stop()
+	}
+}

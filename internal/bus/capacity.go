@@ -1,0 +1,58 @@
+package bus
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// defaultVolume is the most that hookline counts on without HOOKLINE_STORE_BYTES.
+	defaultVolume = 10 << 30
+	// volumePercent leaves room for what the broker does not count: logs, indexes, deleted records.
+	volumePercent = 75
+	probeStream   = "HOOKLINE_PROBE"
+)
+
+// assumedCapacity is what the streams may hold, as far as this process knows without asking.
+func (b *Bus) assumedCapacity() int64 {
+	switch {
+	case b.cfg.StoreBytes > 0:
+		return int64(b.cfg.StoreBytes)
+	case b.embedded != nil:
+		return min(b.embedded.volume, defaultVolume) / 100 * volumePercent
+	default:
+		return defaultVolume / 100 * volumePercent
+	}
+}
+
+// findCapacity lowers the assumption for a small external broker, which would else fill with
+// history that nothing trims. A client cannot read the server's limit, but it can try to reserve.
+func (b *Bus) findCapacity(ctx context.Context) (int64, error) {
+	if b.cfg.StoreBytes > 0 || b.embedded != nil {
+		return b.assumedCapacity(), nil
+	}
+	// A crash may have left one behind.
+	if err := b.deleteProbe(ctx); err != nil {
+		return 0, err
+	}
+	for volume := int64(defaultVolume); ; volume = volume * 3 / 4 {
+		_, err := b.control.CreateStream(ctx, jetstream.StreamConfig{
+			Name: probeStream, Subjects: []string{"hookline.probe"}, MaxBytes: volume, Replicas: b.replicas(),
+		})
+		if err == nil {
+			return volume / 100 * volumePercent, b.deleteProbe(ctx)
+		}
+		if volume < 1<<20 || !hasCode(err, codeStorageExceeded, codeAccountFull, codeServerFull, codeNoSuitablePeers, codeStreamLimit) {
+			return 0, err
+		}
+	}
+}
+
+func (b *Bus) deleteProbe(ctx context.Context) error {
+	if err := b.control.DeleteStream(ctx, probeStream); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	return nil
+}

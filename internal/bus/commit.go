@@ -1,0 +1,298 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// minBatch is where an atomic batch, which costs about six fsyncs, beats one fsync a record.
+	minBatch      = 12
+	maxBatch      = 1000 // the broker's limit
+	maxBatchBytes = 4 << 20
+	// maxInFlight bounds unbatched writes: a replicated stream's work grows with its square.
+	maxInFlight = 256
+	// screenFor is how long batches are screened for duplicates after one was met.
+	screenFor = time.Second
+)
+
+// errTaken means that the record's guard did not hold: what is there was stored before.
+var errTaken = errors.New("the subject is taken")
+
+// committer is a stream's group commit: while one round is on its way to disk, the next gathers.
+type committer struct {
+	stream   *stream
+	inFlight *semaphore.Weighted
+
+	mu       sync.Mutex
+	waiting  []*write
+	flushing bool
+
+	screenUntil time.Time // only the flushing goroutine uses it
+}
+
+// write is a record whose caller waits for the broker's word.
+type write struct {
+	ctx    context.Context //nolint:containedctx // A write whose caller has left is not sent.
+	record *record
+	done   chan written
+}
+
+type written struct {
+	sequence uint64
+	err      error
+}
+
+// put stores a record and returns its sequence. After an error other than errTaken and ErrFull,
+// the record may or may not be stored.
+func (s *stream) put(ctx context.Context, r *record) (uint64, error) {
+	w, err := s.begin(ctx, r)
+	if err != nil {
+		return 0, err
+	}
+	return w.wait()
+}
+
+// putAll stores records in any order.
+func (s *stream) putAll(ctx context.Context, records []*record) error {
+	writes := make([]*write, len(records))
+	for i, r := range records {
+		var err error
+		if writes[i], err = s.begin(ctx, r); err != nil {
+			return err
+		}
+	}
+	for _, w := range writes {
+		if _, err := w.wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) begin(ctx context.Context, r *record) (*write, error) {
+	made, err := s.handle(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &write{ctx: ctx, record: r, done: make(chan written, 1)}
+	c := &s.committer
+	// Raft groups its own commits.
+	if made.replicated || !s.bus.batches.Load() {
+		if err := c.inFlight.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		go func() {
+			defer c.inFlight.Release(1)
+			c.sendAlone(w)
+		}()
+		return w, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting = append(c.waiting, w)
+	if !c.flushing {
+		c.flushing = true
+		go c.flush() //nolint:contextcheck // A round serves many callers.
+	}
+	return w, nil
+}
+
+func (w *write) wait() (uint64, error) {
+	select {
+	case result := <-w.done:
+		return result.sequence, result.err
+	case <-w.ctx.Done():
+		return 0, fmt.Errorf("the broker did not confirm the write: %w", w.ctx.Err())
+	}
+}
+
+func (w *write) finish(sequence uint64, err error) {
+	switch {
+	case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence):
+		err = errTaken
+	case hasCode(err, codeAccountFull, codeServerFull, codeStorageExceeded, codeStreamFull):
+		err = fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	w.done <- written{sequence, err}
+}
+
+func (c *committer) flush() {
+	for {
+		round, more := c.take()
+		if !more {
+			return
+		}
+		each(c.sendBatch(round), c.sendAlone)
+	}
+}
+
+// take returns the next round. When nothing waits, it ends the flush instead.
+func (c *committer) take() (round []*write, more bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.flushing = len(c.waiting) > 0; !c.flushing {
+		return nil, false
+	}
+	count, size := 0, 0
+	for ; count < min(len(c.waiting), maxBatch) && size < maxBatchBytes; count++ {
+		size += len(c.waiting[count].record.data)
+	}
+	round, c.waiting = c.waiting[:count], slices.Clone(c.waiting[count:])
+	return slices.DeleteFunc(round, func(w *write) bool { return w.ctx.Err() != nil }), true
+}
+
+// sendBatch commits what it can of a round as one batch, and returns the rest.
+func (c *committer) sendBatch(round []*write) (rest []*write) {
+	if len(round) < minBatch {
+		return round
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	batch, twins := splitTwins(round)
+	// One duplicate rejects its whole batch, so the second try goes without the duplicates.
+	for range 2 {
+		if time.Now().Before(c.screenUntil) {
+			batch = c.screen(ctx, batch)
+		}
+		if len(batch) < minBatch {
+			break
+		}
+		err := c.commit(ctx, batch)
+		if err == nil {
+			return twins
+		}
+		if !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+			return append(unlessInDoubt(batch, err), twins...)
+		}
+		c.screenUntil = time.Now().Add(screenFor)
+	}
+	return append(batch, twins...)
+}
+
+// unlessInDoubt returns a batch that was surely not stored. Any other fails with err, since a
+// second try would call its own first copy a duplicate.
+func unlessInDoubt(batch []*write, err error) []*write {
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused || errors.Is(err, nats.ErrNoResponders) {
+		return batch
+	}
+	for _, w := range batch {
+		w.finish(0, err)
+	}
+	return nil
+}
+
+func (c *committer) commit(ctx context.Context, batch []*write) error {
+	messages := make([]*nats.Msg, len(batch))
+	for i, w := range batch {
+		messages[i] = w.record.message()
+	}
+	// Without flow control the whole batch is one round trip.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, c.stream.bus.writes, messages, jetstreamext.BatchFlowControl{})
+	if err != nil {
+		return err
+	}
+	sequence := ack.Sequence - uint64(len(batch))
+	for _, w := range batch {
+		sequence++
+		w.finish(sequence, nil)
+	}
+	return nil
+}
+
+// splitTwins sets aside the later writes with the same guard, which one batch may not hold.
+func splitTwins(round []*write) (first, twins []*write) {
+	guards := make(map[string]bool, len(round))
+	for _, w := range round {
+		if guard := w.record.guard; guard != "" && guards[guard] {
+			twins = append(twins, w)
+		} else {
+			guards[guard] = true
+			first = append(first, w)
+		}
+	}
+	return first, twins
+}
+
+// screen answers the writes whose guard does not hold, and returns the others.
+func (c *committer) screen(ctx context.Context, batch []*write) []*write {
+	var taken sync.Map
+	each(batch, func(w *write) {
+		if w.record.guard == "" {
+			return
+		}
+		if last, known := c.lastSequence(ctx, w.record); known && last != w.record.replaces {
+			taken.Store(w, true)
+			w.finish(0, errTaken)
+		}
+	})
+	return slices.DeleteFunc(batch, func(w *write) bool {
+		_, answered := taken.Load(w)
+		if answered {
+			c.screenUntil = time.Now().Add(screenFor)
+		}
+		return answered
+	})
+}
+
+// lastSequence asks what is last under a record's guard, without moving a body or touching the
+// disk: it expects a sequence that cannot be, and reads the true one from the refusal.
+func (c *committer) lastSequence(ctx context.Context, r *record) (sequence uint64, known bool) {
+	probe := record{subject: r.subject, guard: r.guard, replaces: math.MaxInt64}
+	_, err := c.stream.bus.writes.PublishMsg(ctx, probe.message(), jetstream.WithRetryAttempts(0))
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok || refusal.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
+		return 0, false
+	}
+	sequence, err = strconv.ParseUint(strings.TrimPrefix(refusal.Description, "wrong last sequence: "), 10, 64)
+	return sequence, err == nil
+}
+
+// sendAlone publishes one record, and tries again only while it is surely not stored.
+func (c *committer) sendAlone(w *write) {
+	ctx, cancel := context.WithTimeout(w.ctx, requestTimeout)
+	defer cancel()
+	for {
+		ack, err := c.stream.bus.writes.PublishMsg(ctx, w.record.message(), jetstream.WithRetryAttempts(0))
+		switch {
+		case err == nil:
+			w.finish(ack.Sequence, nil)
+			return
+		case errors.Is(err, jetstream.ErrNoStreamResponse):
+			// The stream is electing a leader, or gone. Asking about it makes it again.
+			_, _ = c.stream.info(ctx)
+		case !hasCode(err, codeStillCommitting):
+			w.finish(0, err)
+			return
+		}
+		if sleep(ctx, 25*time.Millisecond) != nil {
+			w.finish(0, err)
+			return
+		}
+	}
+}
+
+// each calls do for all writes at once, and waits.
+func each(writes []*write, do func(*write)) {
+	if len(writes) == 0 {
+		return
+	}
+	var others sync.WaitGroup
+	for _, w := range writes[1:] {
+		others.Go(func() { do(w) })
+	}
+	do(writes[0])
+	others.Wait()
+}

@@ -1,0 +1,120 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// minAPILevel is that of NATS 2.14, whose schedules and atomic batches the streams rely on.
+const minAPILevel = 4
+
+// unfitError is a fault of the broker's setup, which waiting does not mend.
+type unfitError struct{ error }
+
+func unfit(format string, args ...any) error { return unfitError{fmt.Errorf(format, args...)} }
+
+// Check reports whether the broker is there and fit. It stores nothing.
+func (b *Bus) Check(ctx context.Context) error { return b.checkBroker(ctx) }
+
+func (b *Bus) checkBroker(ctx context.Context) error {
+	conn := b.control.Conn()
+	if !conn.IsConnected() {
+		if err := conn.LastError(); errors.Is(err, nats.ErrAuthorization) {
+			return unfit("the broker refused our credentials; check HOOKLINE_NATS_URL, HOOKLINE_NATS_TOKEN or HOOKLINE_NATS_CREDS")
+		} else if err != nil {
+			return fmt.Errorf("no connection to HOOKLINE_NATS_URL: %w", withoutURL(err))
+		}
+		return errors.New("no connection to HOOKLINE_NATS_URL")
+	}
+	account, err := b.control.AccountInfo(ctx)
+	switch {
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		return unfit("the broker has no JetStream for this account; enable it in the server's config")
+	case err != nil:
+		return fmt.Errorf("ask the broker about JetStream: %w", err)
+	case account.API.Level < minAPILevel:
+		return unfit("the broker is NATS %s; upgrade it to 2.15 or later", conn.ConnectedServerVersion())
+	}
+	return b.checkFsync(ctx)
+}
+
+func (b *Bus) checkFsync(ctx context.Context) error {
+	switch {
+	case b.embedded != nil:
+	case b.cfg.MonitorURL.IsZero():
+		if !b.batches.Load() {
+			b.log.Warn().Msg("cannot see whether the broker fsyncs: unless it has `sync_interval: always`, a power " +
+				"cut loses accepted events; set HOOKLINE_NATS_MONITOR_URL to have this checked")
+		}
+	default:
+		always, err := fsyncsAlways(ctx, b.cfg.MonitorURL.Reveal())
+		if err != nil {
+			return fmt.Errorf("read HOOKLINE_NATS_MONITOR_URL: %w", withoutURL(err))
+		}
+		if !always && !b.cfg.AllowNoFsync {
+			return unfit("the broker does not fsync, so a power cut would lose accepted events; give it " +
+				"`sync_interval: always`, or accept that with HOOKLINE_NATS_ALLOW_NO_FSYNC=true")
+		}
+	}
+	// A batch pays only by sharing fsyncs.
+	b.batches.Store(b.embedded != nil || !b.cfg.AllowNoFsync)
+	return nil
+}
+
+func fsyncsAlways(ctx context.Context, monitorURL string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(monitorURL, "/")+"/varz", nil)
+	if err != nil {
+		return false, err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false, err
+	}
+	defer response.Body.Close()
+	var varz struct {
+		JetStream struct {
+			Config *struct {
+				SyncAlways bool `json:"sync_always"`
+			} `json:"config"`
+		} `json:"jetstream"`
+	}
+	if err := json.NewDecoder(response.Body).Decode(&varz); err != nil || varz.JetStream.Config == nil {
+		return false, fmt.Errorf("/varz answered %s without JetStream's settings", response.Status)
+	}
+	return varz.JetStream.Config.SyncAlways, nil
+}
+
+// healthCheck spares the broker a request for each probe.
+type healthCheck struct {
+	mu      sync.Mutex
+	at      time.Time
+	healthy bool
+}
+
+// Healthy reports whether the broker answers, so that events can be stored.
+func (b *Bus) Healthy() bool {
+	if !b.prepared.Load() || !b.connected() {
+		return false
+	}
+	b.health.mu.Lock()
+	defer b.health.mu.Unlock()
+	if time.Since(b.health.at) > 500*time.Millisecond {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_, err := b.control.AccountInfo(ctx)
+		b.health.at, b.health.healthy = time.Now(), err == nil
+	}
+	return b.health.healthy
+}

@@ -1,0 +1,194 @@
+package bus
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// holdPoll is how soon a process learns of a hold that another has set or lifted.
+	holdPoll = 500 * time.Millisecond
+	// outageJobs is how many different jobs must fail in a row before the service is blamed.
+	outageJobs = 3
+	firstProbe = time.Second
+	lastProbe  = 15 * time.Second
+)
+
+// breaker holds the work for one model or target, over all routes and processes. While it holds,
+// one job at a time goes through as a probe, and the first answer lifts it.
+type breaker struct {
+	bus     *Bus
+	key     string
+	log     zerolog.Logger
+	reading *semaphore.Weighted
+
+	mu      sync.Mutex
+	hold    *pb.Hold // without Since while nothing is held
+	readAt  time.Time
+	failing map[string]bool // run ids, since the last answer
+	// answeredAt is when the latest call began that the service has answered.
+	answeredAt time.Time
+}
+
+func (b *Bus) newBreaker(service string) *breaker {
+	return &breaker{
+		bus:     b,
+		key:     "hold." + service,
+		log:     b.log.With().Str("service", service).Logger(),
+		reading: semaphore.NewWeighted(1),
+		failing: map[string]bool{},
+	}
+}
+
+func (k *breaker) cached() (hold *pb.Hold, fresh bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.hold, time.Since(k.readAt) < holdPoll
+}
+
+func (k *breaker) remember(hold *pb.Hold) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.hold, k.readAt = hold, time.Now()
+}
+
+// update is updateState for the hold. It keeps what this process knows in the store's order.
+func (k *breaker) update(ctx context.Context, change func(*pb.Hold) (store bool)) error {
+	if err := k.reading.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer k.reading.Release(1)
+	hold := &pb.Hold{}
+	err := k.bus.updateState(ctx, k.key, hold, func() bool { return change(hold) })
+	if err == nil {
+		k.remember(hold)
+	}
+	return err
+}
+
+func (k *breaker) current(ctx context.Context) (*pb.Hold, error) {
+	if hold, fresh := k.cached(); fresh {
+		return hold, nil
+	}
+	if err := k.reading.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer k.reading.Release(1)
+	if hold, fresh := k.cached(); fresh {
+		return hold, nil
+	}
+	hold := &pb.Hold{}
+	if _, err := k.bus.readState(ctx, k.key, hold); err != nil {
+		return nil, err
+	}
+	k.remember(hold)
+	return hold, nil
+}
+
+// awaitTurn waits until nothing is held, or a probe is due.
+func (k *breaker) awaitTurn(ctx context.Context) (held bool, err error) {
+	for {
+		hold, err := k.current(ctx)
+		if err != nil || hold.GetSince() == nil {
+			return false, err
+		}
+		wait := time.Until(hold.GetNextProbe().AsTime())
+		if wait <= 0 {
+			return true, nil
+		}
+		if err := sleep(ctx, min(wait, holdPoll)); err != nil {
+			return true, err
+		}
+	}
+}
+
+// admit waits until a job may call the service, and reports whether it goes as the probe.
+func (k *breaker) admit(ctx context.Context) (probe bool, err error) {
+	for {
+		if held, err := k.awaitTurn(ctx); !held || err != nil {
+			return false, err
+		}
+		err := k.update(ctx, func(hold *pb.Hold) bool {
+			if probe = hold.GetSince() != nil && !time.Now().Before(hold.GetNextProbe().AsTime()); probe {
+				hold.Probes++
+				hold.NextProbe = timestamppb.New(time.Now().Add(backoff(firstProbe, lastProbe, hold.GetProbes())))
+			}
+			return probe
+		})
+		if probe || err != nil {
+			return probe, err
+		}
+	}
+}
+
+// answered notes that the service works. Only a probe lifts the hold: any other call began before it.
+func (k *breaker) answered(ctx context.Context, began time.Time, probe bool) {
+	k.mu.Lock()
+	if began.After(k.answeredAt) {
+		k.answeredAt = began
+	}
+	clear(k.failing)
+	k.mu.Unlock()
+	if !probe {
+		return
+	}
+	var lifted bool
+	// If this fails, the next probe lifts it.
+	err := k.update(ctx, func(hold *pb.Hold) bool {
+		lifted = hold.GetSince() != nil
+		hold.Reset()
+		return lifted
+	})
+	if err == nil && lifted {
+		k.log.Info().Msg("it answers again; its backlog is released")
+	}
+}
+
+// answeredSince reports whether a call that began after t got through.
+func (k *breaker) answeredSince(t time.Time) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.answeredAt.After(t)
+}
+
+// failed notes a failure for which the service may be to blame, and holds its work if it is.
+func (k *breaker) failed(ctx context.Context, runID string, failure *fault.Error) {
+	k.mu.Lock()
+	if len(k.failing) < outageJobs {
+		k.failing[runID] = true
+	}
+	outage := len(k.failing) == outageJobs
+	k.mu.Unlock()
+	plain := failure.Verdict == fault.Wait || failure.After > 0 ||
+		failure.Cause == fault.Credentials || failure.Cause == fault.Quota
+	if !outage && !plain {
+		return
+	}
+
+	var began bool
+	// If this fails, the next failure sets it.
+	err := k.update(ctx, func(hold *pb.Hold) bool {
+		now := time.Now()
+		pause := failure.After
+		if began = hold.GetSince() == nil; began {
+			hold.Since = timestamppb.New(now)
+			pause = max(pause, firstProbe)
+		} else if !now.Add(pause).After(hold.GetNextProbe().AsTime()) {
+			return false
+		}
+		hold.NextProbe = timestamppb.New(now.Add(pause))
+		hold.Cause, hold.Error = string(failure.Cause), errorText(failure)
+		return true
+	})
+	if err == nil && began {
+		k.log.Warn().Str("cause", string(failure.Cause)).Err(failure).Msg("holding its work, which resumes when a probe gets through")
+	}
+}

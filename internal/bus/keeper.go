@@ -1,0 +1,194 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	keeperTick = 500 * time.Millisecond
+	ageTick    = time.Minute
+	sweepTick  = 10 * time.Minute
+	// A route that holds more than trimAbove percent of what it could is trimmed to trimTo.
+	trimAbove = 75
+	trimTo    = 60
+	// restFactor keeps a scan that may gain nothing to a tenth of the keeper's time.
+	restFactor = 10
+)
+
+// Keep trims and measures the streams until ctx ends. Every process calls it, and one does the work.
+func (b *Bus) Keep(ctx context.Context) {
+	b.Lead(ctx, "keeper", func(ctx context.Context) {
+		k := &keeper{bus: b, resting: map[string]time.Time{}, counted: map[*stream]uint64{}}
+		for ; ctx.Err() == nil; _ = sleep(ctx, keeperTick) {
+			if err := k.tick(ctx); err != nil && ctx.Err() == nil && b.connected() {
+				b.troubles.warn(&b.log, err, "cannot look after the store; still trying")
+			}
+		}
+	})
+}
+
+type keeper struct {
+	bus    *Bus
+	shares pb.Shares
+	// stored is what the broker held at the last round.
+	stored           uint64
+	pressed          bool
+	roundAt, sweptAt time.Time
+	// resting says until when a route, or a shared stream, is left alone.
+	resting map[string]time.Time
+	// counted is each shared stream's size when its shares were last counted.
+	counted map[*stream]uint64
+}
+
+func (k *keeper) tick(ctx context.Context) error {
+	if k.shares.GetCapacity() == 0 {
+		if err := k.begin(ctx); err != nil {
+			return err
+		}
+	}
+	// One cheap request decides, so that many idle routes cost nothing.
+	account, err := k.bus.control.AccountInfo(ctx)
+	if err != nil {
+		return err
+	}
+	little := int64(account.Store) < k.shares.GetCapacity()/20 //nolint:gosec // No disk is that large.
+	if !k.pressed && (little || account.Store == k.stored) && time.Since(k.roundAt) < ageTick {
+		return nil
+	}
+	k.stored = account.Store
+	return k.round(ctx)
+}
+
+func (k *keeper) begin(ctx context.Context) error {
+	capacity, err := k.bus.findCapacity(ctx)
+	if err != nil {
+		k.bus.log.Warn().Err(err).Msg("cannot tell how much room the broker has; set HOOKLINE_STORE_BYTES")
+		capacity = k.bus.assumedCapacity()
+	}
+	if _, err := k.bus.readState(ctx, sharesKey, &k.shares); err != nil {
+		return err
+	}
+	k.shares.Capacity = capacity
+	return nil
+}
+
+func (k *keeper) round(ctx context.Context) error {
+	// Even if the shares cannot be stored, trimming must go on.
+	errs := []error{k.storeShares(ctx)}
+	u, err := k.bus.measureWith(ctx, &k.shares)
+	if err != nil {
+		return err
+	}
+	byAge := time.Since(k.roundAt) >= ageTick
+	if byAge {
+		k.roundAt = time.Now()
+	}
+	k.pressed = false
+	for _, route := range u.routes {
+		errs = append(errs, k.trimRoute(ctx, u, route, byAge))
+	}
+	errs = append(errs,
+		k.count(ctx, u, k.bus.waiting, u.live.floor, &k.shares.Waiting),
+		k.count(ctx, u, k.bus.dead, u.dead.floor, &k.shares.Dead),
+		k.storeShares(ctx))
+	if time.Since(k.sweptAt) > sweepTick {
+		k.sweptAt = time.Now()
+		errs = append(errs, k.bus.waiting.sweep(ctx, orphanAge), k.bus.dead.sweep(ctx, orphanAge))
+	}
+	return errors.Join(errs...)
+}
+
+func (k *keeper) storeShares(ctx context.Context) error {
+	var stored pb.Shares
+	return k.bus.updateState(ctx, sharesKey, &stored, func() bool {
+		changed := !proto.Equal(&stored, &k.shares)
+		stored.Capacity, stored.Waiting, stored.Dead = k.shares.GetCapacity(), k.shares.GetWaiting(), k.shares.GetDead()
+		return changed
+	})
+}
+
+func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bool) error {
+	used := u.live.used[route]
+	var excess float64 // the part of each stream that should go
+	if limit := used + u.live.room(route); used > limit/100*trimAbove {
+		k.pressed = true
+		excess = 1 - float64(limit/100*trimTo)/float64(used)
+	}
+	if (excess == 0 && !byAge) || time.Now().Before(k.resting[route]) {
+		return nil
+	}
+	began, streams := time.Now(), k.bus.route(route)
+	for _, s := range []*stream{streams.events, streams.results} {
+		state := u.streams[s.config.Name]
+		goal := trimGoal{before: began.Add(-retention), bytes: int64(excess * float64(state.Bytes))}
+		if byAge && state.Msgs > maxRecords {
+			goal.records = state.Msgs - maxRecords
+		}
+		if state.Msgs == 0 || (goal.bytes == 0 && goal.records == 0 && state.FirstTime.After(goal.before)) {
+			continue
+		}
+		reached, err := k.bus.trim(ctx, route, s, goal)
+		if err != nil {
+			return err
+		}
+		if !reached {
+			k.resting[route] = time.Now().Add(restFactor * time.Since(began))
+		}
+	}
+	return nil
+}
+
+// count traces a shared stream's bytes to the routes, once there are enough to matter.
+func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, shares *map[string]int64) error {
+	name := s.config.Name
+	state := u.streams[name]
+	if u.bytes(name) < floor/2 {
+		*shares = nil
+		return nil
+	}
+	if state.Bytes == k.counted[s] && *shares != nil {
+		return nil
+	}
+	if time.Now().Before(k.resting[s.root]) {
+		k.pressed = true
+		return nil
+	}
+	began, byRoute := time.Now(), map[string]int64{}
+	for r, err := range s.scan(ctx, s.subject(">"), 0) {
+		if err != nil {
+			return err
+		}
+		byRoute[s.tokens(r.subject)[1]] += r.storedSize()
+	}
+	*shares, k.counted[s], k.resting[s.root] = byRoute, state.Bytes, time.Now().Add(restFactor*time.Since(began))
+	return nil
+}
+
+// sweep removes the pieces that a crash left without their head, in a stream that is not trimmed.
+func (s *stream) sweep(ctx context.Context, age time.Duration) error {
+	checked := map[string]bool{}
+	for piece, err := range s.scan(ctx, s.subject(kindPiece, ">"), 0) {
+		if err != nil {
+			return err
+		}
+		if checked[piece.subject] || time.Since(piece.time) < age {
+			continue
+		}
+		checked[piece.subject] = true
+		head, err := s.last(ctx, piece.header.Get(headerHead))
+		if head == nil && err == nil {
+			err = s.purge(ctx, jetstream.WithPurgeSubject(piece.subject))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

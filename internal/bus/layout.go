@@ -1,0 +1,123 @@
+package bus
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/binary"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
+)
+
+// Everything in this file is stored, so a change needs a migration.
+
+const (
+	formatKey = "hookline_format"
+	format    = "1"
+
+	eventsPrefix  = "HOOKLINE_EVENTS_"
+	resultsPrefix = "HOOKLINE_RESULTS_"
+)
+
+// The kinds of record: the token that follows a stream's root in a subject.
+const (
+	kindJob     = "job"     // job.<key>: ready for its stage
+	kindOrdered = "ordered" // ordered.<key>: joins its lane first
+	kindSeen    = "seen"    // seen.<key>: an id that outlives its event
+	kindReceipt = "receipt" // receipt.<consumer>.<bucket>
+	kindPiece   = "piece"   // piece.<route>.<id>: part of a large job
+	kindTimer   = "timer"   // timer.<route>.<key>: a job that waits for a time
+	kindDue     = "due"     // due.<route>.<key>: a timer that has fired
+	kindLane    = "lane"    // lane.<route>.<lane>.<key>: a job that waits for its turn
+	kindLetter  = "letter"  // letter.<route>.<target>.<cause>.<id>
+)
+
+// Headers repeat what a scan must know without reading bodies.
+const (
+	headerTargets  = "Hl-Targets"  // the targets of a result, with commas
+	headerUntil    = "Hl-Until"    // the end of an id's duplicate window, in Unix milliseconds
+	headerAccepted = "Hl-Accepted" // on a seen id: when its event was accepted, likewise
+	headerPieces   = "Hl-Pieces"   // the subject of the pieces that hold the body
+	headerSize     = "Hl-Size"     // their total size
+	headerHead     = "Hl-Head"     // on a piece: a filter that finds the record it belongs to
+	headerLetter   = "Hl-Letter"   // a DeadLetter, in base64
+)
+
+// The durable consumers.
+const (
+	runConsumer    = "run"
+	orderConsumer  = "order"
+	timersConsumer = "timers"
+)
+
+// stageConsumer names the consumer that runs events, or the one that delivers to a target.
+func stageConsumer(target string) string {
+	if target == "" {
+		return runConsumer
+	}
+	return "to-" + target
+}
+
+// No stream has a limit of age or size: the broker would enforce it on unfinished work too.
+func streamConfig(name, root string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:               name,
+		Subjects:           []string{root + ".>"},
+		Storage:            jetstream.FileStorage,
+		AllowAtomicPublish: true,
+		Metadata:           map[string]string{formatKey: format},
+	}
+}
+
+func deadStream() jetstream.StreamConfig { return streamConfig("HOOKLINE_DEAD", "hookline.dead") }
+
+func waitingStream() jetstream.StreamConfig {
+	config := streamConfig("HOOKLINE_WAITING", "hookline.waiting")
+	config.AllowMsgSchedules = true
+	return config
+}
+
+func stateStream() jetstream.StreamConfig {
+	config := streamConfig("HOOKLINE_STATE", "hookline.state")
+	config.MaxMsgsPerSubject = 1
+	return config
+}
+
+// routeStreams is what one route has to itself.
+type routeStreams struct {
+	events, results *stream
+	limiter         *limiter
+}
+
+func (b *Bus) route(name string) *routeStreams {
+	known, ok := b.routes.Load(name)
+	if !ok {
+		known, _ = b.routes.LoadOrStore(name, &routeStreams{
+			events:  b.newStream(streamConfig(eventsPrefix+name, "hookline.events."+name)),
+			results: b.newStream(streamConfig(resultsPrefix+name, "hookline.results."+name)),
+			limiter: &limiter{bus: b, key: "rate." + name, leasing: semaphore.NewWeighted(1)},
+		})
+	}
+	return known.(*routeStreams) //nolint:forcetypeassert,errcheck // The map holds nothing else.
+}
+
+// subject joins tokens under the stream's root.
+func (s *stream) subject(tokens ...string) string { return s.root + strings.Join(tokens, ".") }
+
+// tokens is the inverse of subject.
+func (s *stream) tokens(subject string) []string {
+	return strings.Split(strings.TrimPrefix(subject, s.root), ".")
+}
+
+var tokenEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
+// hashToken makes one subject token of 128 bits from any text.
+func hashToken(parts ...string) string {
+	joined := make([]byte, 0, 128)
+	for _, part := range parts {
+		joined = append(binary.AppendUvarint(joined, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(joined)
+	return tokenEncoding.EncodeToString(sum[:16])
+}

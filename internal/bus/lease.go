@@ -1,0 +1,74 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	leaseLife    = 10 * time.Second
+	leaseRenewal = 3 * time.Second
+)
+
+// Lead runs a chore in one process of the fleet at a time, until ctx ends. A frozen process may
+// overlap with its successor for a moment, so a chore must be safe to repeat.
+func (b *Bus) Lead(ctx context.Context, name string, chore func(context.Context)) {
+	key := "lease." + name
+	for ; ctx.Err() == nil; _ = sleep(ctx, leaseRenewal) {
+		if !b.holdLease(ctx, key, leaseLife) {
+			continue
+		}
+		leading, resign := context.WithCancel(ctx)
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			defer resign()
+			chore(leading)
+		}()
+		for sleep(leading, leaseRenewal) == nil && b.holdLease(leading, key, leaseLife) {
+			continue
+		}
+		resign()
+		<-done
+		if ctx.Err() != nil {
+			// Ending the lease now spares the successor the wait.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			b.holdLease(ctx, key, 0)
+			cancel()
+		}
+	}
+}
+
+func (b *Bus) holdLease(ctx context.Context, key string, life time.Duration) (held bool) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var lease pb.Lease
+	err := b.updateState(ctx, key, &lease, func() bool {
+		held = lease.GetHolder() == b.id || time.Now().After(lease.GetUntil().AsTime())
+		lease.Holder, lease.Until = b.id, timestamppb.New(time.Now().Add(life))
+		return held
+	})
+	// A full store takes no lease, yet only a chore can make room.
+	return held && (err == nil || errors.Is(err, ErrFull))
+}
+
+// Cursor returns how far the named reader has come.
+func (b *Bus) Cursor(ctx context.Context, name string) (uint64, error) {
+	var cursor pb.Cursor
+	_, err := b.readState(ctx, "cursor."+name, &cursor)
+	return cursor.GetSequence(), err
+}
+
+// SetCursor records how far the named reader has come.
+func (b *Bus) SetCursor(ctx context.Context, name string, sequence uint64) error {
+	var cursor pb.Cursor
+	return b.updateState(ctx, "cursor."+name, &cursor, func() bool {
+		cursor.Sequence = sequence
+		return true
+	})
+}

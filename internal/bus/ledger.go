@@ -1,0 +1,114 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// usageLife is when a measurement is renewed in the background.
+	usageLife = time.Second
+	// refusalLife is how old a measurement may be that a refusal rests on.
+	refusalLife = 200 * time.Millisecond
+)
+
+var errDeadLettersFull = errors.New("the route's dead letters have used up their room; redrive some, or raise HOOKLINE_STORE_BYTES")
+
+// ledger is this process's view of the quotas: the last measurement plus its own writes since.
+// It measures only while it is asked, so an idle process costs the broker nothing.
+type ledger struct {
+	bus       *Bus
+	measuring *semaphore.Weighted
+
+	mu    sync.Mutex
+	usage *usage
+}
+
+func newLedger(b *Bus) *ledger { return &ledger{bus: b, measuring: semaphore.NewWeighted(1)} }
+
+// close waits for a measurement in the background.
+func (l *ledger) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if l.measuring.Acquire(ctx, 1) == nil {
+		l.measuring.Release(1)
+	}
+}
+
+func (l *ledger) reserve(ctx context.Context, route string, bytes int64) error {
+	return l.decide(ctx, ErrFull, func(u *usage) bool { return u.live.take(route, bytes) })
+}
+
+func (l *ledger) reserveDead(ctx context.Context, route string, bytes int64) error {
+	return l.decide(ctx, errDeadLettersFull, func(u *usage) bool {
+		// A route's first letter always fits, or one large job would block it for good.
+		return u.dead.take(route, bytes) || u.bytes(l.bus.dead.config.Name) == 0
+	})
+}
+
+// roomForResults returns ErrFull while a route's workers must wait for its targets.
+func (l *ledger) roomForResults(ctx context.Context, route string) error {
+	return l.decide(ctx, ErrFull, func(u *usage) bool { return !u.resultsPileUp(route) })
+}
+
+func (l *ledger) giveBack(route string, bytes int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.usage.live.add(route, -bytes)
+}
+
+// decide returns refusal unless allow agrees, on the present measurement or on a fresh one.
+func (l *ledger) decide(ctx context.Context, refusal error, allow func(*usage) bool) error {
+	allowed, age := l.try(allow)
+	if allowed {
+		if age > usageLife && l.measuring.TryAcquire(1) {
+			go func() {
+				defer l.measuring.Release(1)
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+				defer cancel()
+				_ = l.renew(ctx) // The next question tries again.
+			}()
+		}
+		return nil
+	}
+	if age < refusalLife {
+		return refusal
+	}
+	if err := l.measuring.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer l.measuring.Release(1)
+	if allowed, age = l.try(allow); !allowed && age >= refusalLife {
+		if err := l.renew(ctx); err != nil {
+			return err
+		}
+		allowed, _ = l.try(allow)
+	}
+	if !allowed {
+		return refusal
+	}
+	return nil
+}
+
+func (l *ledger) try(allow func(*usage) bool) (allowed bool, age time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.usage == nil {
+		return false, refusalLife
+	}
+	return allow(l.usage), time.Since(l.usage.at)
+}
+
+func (l *ledger) renew(ctx context.Context) error {
+	measured, err := l.bus.measure(ctx)
+	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.usage = measured
+	}
+	return err
+}

@@ -1,0 +1,215 @@
+package bus
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+)
+
+const (
+	// maxPull bounds the bytes on their way, far below what makes the broker drop a slow reader.
+	maxPull  = 256
+	pullWait = 30 * time.Second
+)
+
+// lifetime is the three moments of a shutdown.
+type lifetime struct {
+	// pull ends first: nothing new is taken, and what has not begun is handed back.
+	pull context.Context //nolint:containedctx // They are the lifetimes of long-running parts.
+	// work ends at the deadline: handlers are interrupted.
+	work context.Context //nolint:containedctx // As above.
+	// settle ends a little later, when even handing back is given up.
+	settle context.Context //nolint:containedctx // As above.
+}
+
+// taken is a record that this process has from a durable consumer.
+type taken struct {
+	*record
+	// deliveries counts this one and each whose process died or lost its lease.
+	deliveries uint64
+	// maybeSettled is set where the consumer may have forgotten an ack.
+	maybeSettled bool
+
+	msg   jetstream.Msg
+	since time.Time
+}
+
+// source is what a puller pulls for.
+type source interface {
+	// slots is how many records may be in hand, over all processes.
+	slots() int
+	// ready waits until records are wanted, and returns how many at most.
+	ready(ctx context.Context) (int, error)
+	// process reports whether the record is settled, and so may be acked.
+	process(life lifetime, t *taken) bool
+}
+
+// puller feeds a source from a durable consumer. It pulls only for free slots, and renews the
+// lease of each record until it is settled.
+type puller struct {
+	stream *stream
+	name   string
+	filter string
+	// target, if set, limits the puller to the results that name it.
+	target string
+	source source
+	log    zerolog.Logger
+
+	mu        sync.Mutex
+	inHand    map[uint64]*taken
+	interrupt context.CancelFunc
+	freed     chan struct{}
+	working   sync.WaitGroup
+}
+
+// binding is a consumer as it was found.
+type binding struct {
+	jetstream.Consumer
+	slots      int
+	reconnects uint64
+	// newAfter is the stream's end at that time. The broker may have lost acks for what lies before.
+	newAfter uint64
+}
+
+// run returns once life.pull has ended and every record in hand is done with.
+func (p *puller) run(life lifetime) {
+	p.mu.Lock()
+	p.inHand, p.freed = map[uint64]*taken{}, make(chan struct{}, 1)
+	p.mu.Unlock()
+	beating, stopBeating := context.WithCancel(life.settle)
+	var beat sync.WaitGroup
+	beat.Go(func() { p.renewLeases(beating) })
+
+	var bound *binding
+	for failures := uint32(0); life.pull.Err() == nil; {
+		var err error
+		if bound, err = p.bind(life.pull, bound); err == nil {
+			err = p.pull(life, bound)
+		}
+		if err == nil || life.pull.Err() != nil {
+			failures = 0
+			continue
+		}
+		if bound = nil; failures == 2 && p.stream.bus.connected() {
+			p.stream.bus.troubles.warn(&p.log, err, "cannot take jobs from the broker; still trying")
+		}
+		_ = sleep(life.pull, backoff(100*time.Millisecond, time.Second, failures))
+		failures++
+	}
+	p.working.Wait()
+	stopBeating()
+	beat.Wait()
+}
+
+// reconsider makes the puller look at its source's slots again.
+func (p *puller) reconsider() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.interrupt != nil {
+		p.interrupt()
+	}
+}
+
+func (p *puller) pull(life lifetime, bound *binding) error {
+	ctx, cancel := context.WithTimeout(life.pull, pullWait)
+	defer cancel()
+	// A restarted broker has forgotten the request.
+	defer context.AfterFunc(p.stream.bus.link.Load().ctx, cancel)()
+	p.mu.Lock()
+	p.interrupt = cancel
+	p.mu.Unlock()
+
+	free := p.awaitSlots(ctx, bound.slots)
+	wanted, err := p.source.ready(ctx)
+	if ctx.Err() != nil || !p.isCurrent(bound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	batch, err := bound.Fetch(min(free, wanted, maxPull), jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for msg := range batch.Messages() {
+		p.take(life, bound, msg)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return batch.Error()
+}
+
+func (p *puller) awaitSlots(ctx context.Context, slots int) int {
+	for {
+		p.mu.Lock()
+		free := slots - len(p.inHand)
+		p.mu.Unlock()
+		if free > 0 {
+			return free
+		}
+		select {
+		case <-p.freed:
+		case <-ctx.Done():
+			return 0
+		}
+	}
+}
+
+func (p *puller) take(life lifetime, bound *binding, msg jetstream.Msg) {
+	r, meta, err := fromMessage(msg)
+	if err != nil {
+		p.log.Error().Err(err).Msg("the broker sent a message that is not from a stream")
+		return
+	}
+	if !p.wants(r) {
+		_ = msg.Ack() // If it is lost, the record is skipped again.
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if running, ok := p.inHand[r.sequence]; ok && running.time.Equal(r.time) {
+		return // Its lease ran out, but it is still at work here.
+	}
+	t := &taken{
+		record:       r,
+		deliveries:   meta.NumDelivered,
+		maybeSettled: meta.NumDelivered > 1 || r.sequence <= bound.newAfter,
+		msg:          msg,
+		since:        time.Now(),
+	}
+	p.inHand[r.sequence] = t
+	p.working.Go(func() { p.release(t, p.source.process(life, t)) })
+}
+
+func (p *puller) release(t *taken, settled bool) {
+	p.mu.Lock()
+	delete(p.inHand, t.sequence)
+	p.mu.Unlock()
+	// If either is lost, the record returns when its lease ends.
+	if settled {
+		_ = t.msg.Ack()
+	} else {
+		_ = t.msg.Nak()
+	}
+	select {
+	case p.freed <- struct{}{}:
+	default:
+	}
+}
+
+func (p *puller) renewLeases(ctx context.Context) {
+	interval := time.Duration(p.stream.bus.cfg.AckWait) / 5
+	for sleep(ctx, interval) == nil {
+		p.mu.Lock()
+		for _, t := range p.inHand {
+			if time.Since(t.since) >= interval {
+				_ = t.msg.InProgress() // There are several more before the lease ends.
+			}
+		}
+		p.mu.Unlock()
+	}
+}

@@ -1,0 +1,64 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const timerSlots = 256
+
+// setTimer keeps a job outside every consumer until a time, when the broker makes it due.
+func (b *Bus) setTimer(ctx context.Context, job *pb.Job, at time.Time) error {
+	key := generationKey(job)
+	timer := &record{
+		subject: b.waiting.subject(kindTimer, job.GetRoute(), key),
+		guard:   b.waiting.subject("*", job.GetRoute(), key),
+	}
+	timer.set(jetstream.ScheduleHeader, "@at "+at.UTC().Format(time.RFC3339Nano))
+	timer.set(jetstream.ScheduleTargetHeader, b.waiting.subject(kindDue, job.GetRoute(), key))
+	return b.waiting.putOnce(ctx, timer, job)
+}
+
+// dueTimers puts the job of each timer that has fired before its stage again.
+type dueTimers struct {
+	bus    *Bus
+	bodies *byteBudget
+}
+
+func (dueTimers) slots() int                         { return timerSlots }
+func (dueTimers) ready(context.Context) (int, error) { return timerSlots, nil }
+
+func (d dueTimers) process(life lifetime, t *taken) bool {
+	ctx, waiting := life.work, d.bus.waiting
+	release, err := d.bodies.acquire(ctx, t.record)
+	if err != nil {
+		return false
+	}
+	defer release()
+	return d.bus.persist(ctx, "return a job from its timer", func() error {
+		return d.bus.moveOn(ctx, t.record, func(job *pb.Job) error { return d.bus.Enter(ctx, job) })
+	}) == nil && d.bus.persist(ctx, "remove a timer", func() error { return waiting.remove(ctx, t.record) }) == nil
+}
+
+// moveOn hands the job in a record of the waiting stream to next. If the record is corrupt it
+// becomes a dead letter instead, unless it only lacks its pieces because it has moved on already.
+func (b *Bus) moveOn(ctx context.Context, r *record, next func(*pb.Job) error) error {
+	job, corrupt := b.waiting.readJobOrRemains(ctx, r, b.waiting.tokens(r.subject)[1])
+	if job == nil {
+		return ctx.Err()
+	}
+	if corrupt == nil {
+		return next(job)
+	}
+	still, err := b.waiting.last(ctx, r.subject)
+	if still == nil || still.sequence != r.sequence {
+		return err
+	}
+	return errors.Join(b.bury(ctx, job, fault.New(fault.Permanent, fault.Corrupt, "%w", corrupt)), ctx.Err())
+}

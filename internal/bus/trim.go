@@ -1,0 +1,194 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// retention is how long finished records are kept while there is room.
+	retention = 72 * time.Hour
+	// minWindow is how long an id is remembered even without room.
+	minWindow = time.Hour
+	// maxRecords bounds the broker's memory and its recovery time, which grow with each subject.
+	maxRecords = 1_000_000
+	// trimStep is how many records go in one purge, and so how many ids are in memory at once.
+	trimStep = 20_000
+)
+
+// trimGoal is what a trim should remove, of what is finished.
+type trimGoal struct {
+	// before takes all that is older.
+	before time.Time
+	bytes  int64
+	// records are taken only beyond minWindow, since an id that is carried on saves none.
+	records uint64
+}
+
+// trimmer removes the finished start of a stream. It looks at every record that it removes, so a
+// consumer that is missing, stalled or of a removed target loses nothing.
+type trimmer struct {
+	stream *stream
+	goal   trimGoal
+	now    time.Time
+	floors map[string]uint64
+
+	// next is the first sequence that has not been found removable.
+	next uint64
+	// headless holds the first piece of each job whose head has not come yet.
+	headless []*record
+	// carried holds the ids that must outlive their records.
+	carried []*record
+	// forgotten is the acceptance of the latest id that went before its window ended.
+	forgotten time.Time
+}
+
+// trim reports whether it reached the goal.
+func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (reached bool, err error) {
+	t := &trimmer{stream: s, goal: goal, now: time.Now()}
+	if t.floors, err = s.ackFloors(ctx); err != nil {
+		return false, err
+	}
+	if err := t.run(ctx); err != nil {
+		return false, err
+	}
+	if !t.forgotten.IsZero() {
+		err = b.noteShortWindow(ctx, route, t.forgotten)
+	}
+	return t.goal.bytes <= 0 && t.goal.records == 0, err
+}
+
+func (s *stream) ackFloors(ctx context.Context) (map[string]uint64, error) {
+	return use(ctx, s, func(js jetstream.Stream) (map[string]uint64, error) {
+		floors := map[string]uint64{}
+		list := js.ListConsumers(ctx)
+		for info := range list.Info() {
+			floors[info.Name] = info.AckFloor.Stream
+		}
+		return floors, list.Err()
+	})
+}
+
+func (t *trimmer) run(ctx context.Context) error {
+	scanned, atEnd := 0, true
+	for r, err := range t.stream.scan(ctx, t.stream.subject(">"), 0) {
+		if err != nil {
+			return err
+		}
+		t.dropOrphans(r.time)
+		if !t.wants(r) || !t.finished(r) {
+			atEnd = false
+			break
+		}
+		t.pass(r)
+		if scanned++; scanned%trimStep == 0 {
+			if err := t.purge(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if atEnd {
+		t.dropOrphans(t.now)
+	}
+	return t.purge(ctx)
+}
+
+func (t *trimmer) wants(r *record) bool {
+	// Stopping among a job's pieces would keep them all.
+	return r.time.Before(t.goal.before) || t.goal.bytes > 0 || len(t.headless) > 0 ||
+		(t.goal.records > 0 && t.now.Sub(r.time) > minWindow)
+}
+
+func (t *trimmer) finished(r *record) bool {
+	switch t.stream.tokens(r.subject)[0] {
+	case kindOrdered:
+		return t.floors[orderConsumer] >= r.sequence
+	case kindJob:
+		return !slices.ContainsFunc(r.targets(), func(target string) bool { return t.floors[stageConsumer(target)] < r.sequence })
+	default:
+		return true
+	}
+}
+
+// dropOrphans gives up the pieces whose head would have come by now.
+func (t *trimmer) dropOrphans(now time.Time) {
+	t.headless = slices.DeleteFunc(t.headless, func(piece *record) bool { return now.Sub(piece.time) > orphanAge })
+}
+
+// pass marks a record as removable.
+func (t *trimmer) pass(r *record) {
+	t.next = r.sequence + 1
+	t.goal.bytes -= r.storedSize()
+	t.goal.records = max(t.goal.records, 1) - 1
+	tokens := t.stream.tokens(r.subject)
+	if tokens[0] == kindPiece {
+		if !slices.ContainsFunc(t.headless, func(piece *record) bool { return piece.subject == r.subject }) {
+			t.headless = append(t.headless, r)
+		}
+		return
+	}
+	t.headless = slices.DeleteFunc(t.headless, func(piece *record) bool { return piece.subject == r.header.Get(headerPieces) })
+
+	until, accepted := r.timeIn(headerUntil), r.time
+	if tokens[0] == kindSeen {
+		accepted = r.timeIn(headerAccepted)
+	}
+	switch {
+	case !until.After(t.now):
+	case t.now.Sub(accepted) > minWindow && (tokens[0] == kindSeen || t.goal.bytes <= 0):
+		t.forgotten = accepted
+	default:
+		seen := &record{subject: t.stream.subject(kindSeen, tokens[1])}
+		seen.setTime(headerUntil, until)
+		seen.setTime(headerAccepted, accepted)
+		t.goal.bytes += seen.storedSize()
+		seen.sequence = r.sequence
+		t.carried = append(t.carried, seen)
+	}
+}
+
+// purge stores the carried ids, and only then removes what was passed.
+func (t *trimmer) purge(ctx context.Context) error {
+	cut := t.next
+	if len(t.headless) > 0 {
+		cut = t.headless[0].sequence
+	}
+	// The broker takes sequence zero to mean everything.
+	if cut <= 1 {
+		return nil
+	}
+	below := len(t.carried)
+	if kept := slices.IndexFunc(t.carried, func(seen *record) bool { return seen.sequence >= cut }); kept >= 0 {
+		below = kept
+	}
+	if err := t.stream.putAll(ctx, t.carried[:below]); errors.Is(err, ErrFull) {
+		// The broker itself is full and takes nothing until something goes, so here the purge is first.
+		if err := t.stream.purge(ctx, jetstream.WithPurgeSequence(cut)); err != nil {
+			return err
+		}
+		if err := t.stream.putAll(ctx, t.carried[:below]); err != nil {
+			return err
+		}
+	} else if err != nil {
+		return err
+	}
+	t.carried = slices.Clone(t.carried[below:])
+	return t.stream.purge(ctx, jetstream.WithPurgeSequence(cut))
+}
+
+func (b *Bus) noteShortWindow(ctx context.Context, route string, forgotten time.Time) error {
+	log := b.log.With().Str("route", route).Time("forgotten_until", forgotten).Logger()
+	b.troubles.warn(&log, nil, "forgot old delivery ids to make room, so a late repeat of one would run again")
+	var window pb.ShortWindow
+	return b.updateState(ctx, "window."+route, &window, func() bool {
+		window.CutAt, window.ForgottenUntil = timestamppb.Now(), timestamppb.New(forgotten)
+		return true
+	})
+}
