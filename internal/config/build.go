@@ -1,0 +1,96 @@
+package config
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/delivery"
+	"github.com/hookline/hookline/delivery/target"
+	"github.com/hookline/hookline/internal/config/tree"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
+)
+
+// builder hands each decoded part to its package's constructor. A part that did not decode is
+// skipped, since its other faults would follow from that one.
+type builder struct {
+	config *Config
+	*findings
+}
+
+func (b builder) build(decoded document) {
+	b.config.Models, b.config.modelNames = map[string]*model.Model{}, slices.Sorted(maps.Keys(decoded.Models))
+	for name, cfg := range inOrder(b.root.Get("models"), decoded.Models) {
+		b.addModel(name, cfg)
+	}
+
+	b.config.Targets = map[string]*Target{}
+	if _, declared := decoded.Targets[target.LogName]; !declared {
+		b.addTarget(target.LogName, target.Config{Type: target.LogName})
+	}
+	for name, cfg := range inOrder(b.root.Get("targets"), decoded.Targets) {
+		b.addTarget(name, cfg)
+	}
+
+	for name, cfg := range inOrder(b.root.Get("routes"), decoded.Routes) {
+		b.config.Routes = append(b.config.Routes, b.route(name, cfg))
+	}
+}
+
+// inOrder yields a decoded map in the order of the file.
+func inOrder[T any](node *tree.Node, decoded map[string]T) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		left := maps.Clone(decoded)
+		for index := 0; len(left) > 0; index++ {
+			name := node.Entries[index].Key
+			if value, ok := left[name]; ok && !yield(name, value) {
+				return
+			}
+			delete(left, name)
+		}
+	}
+}
+
+func (b builder) addModel(name string, cfg model.Config) {
+	path, opts := []string{"models", name}, b.config.origin.opts
+	if b.failed(path) || !opts.Needs.Worker {
+		return
+	}
+	built, err := model.New(cfg, opts.Client)
+	b.add(path, err)
+	b.config.Models[name] = built
+}
+
+func (b builder) addTarget(name string, cfg target.Config) {
+	path, opts := []string{"targets", name}, b.config.origin.opts
+	added, decoded := &Target{Name: name, Config: cfg}, !b.failed(path)
+	b.add(path, checkName(name, maps.Keys(b.config.Targets)))
+	b.config.Targets[name] = added
+	switch {
+	case !decoded:
+	case name == target.LogName && cfg.Type != target.LogName:
+		b.add(path, setting.Errorf("type", "%q is the name of the built-in log; give this target another name", name))
+	case opts.Needs.Delivery || cfg.Slots() < 1: // every role relies on the slots, and New refuses bad ones first
+		var err error
+		added.Target, err = target.New(name, cfg, opts.Client)
+		added.Courier = delivery.New(added.Target)
+		b.add(path, err)
+	}
+}
+
+// checkName also refuses names that differ only in case, because they become the names of folders.
+func checkName(name string, taken iter.Seq[string]) error {
+	for other := range taken {
+		switch {
+		case other == name:
+			return fmt.Errorf("%q is in the config file already; use another name", name)
+		case strings.EqualFold(other, name):
+			return fmt.Errorf("%q differs from %q only in case, which some disks ignore; use another name", name, other)
+		}
+	}
+	return router.CheckName(name)
+}

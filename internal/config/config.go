@@ -1,0 +1,132 @@
+// Package config loads hookline.yaml: one strict loader that composes each package's own config
+// type, builds what the process's roles need, and reloads when a file changes.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/delivery"
+	"github.com/hookline/hookline/delivery/target"
+	"github.com/hookline/hookline/internal/config/tree"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/secret"
+)
+
+// Options is what a config depends on beside its files.
+type Options struct {
+	Needs Needs
+	// Getenv is [os.Getenv] by default.
+	Getenv func(string) string
+	// DefaultSecret serves a route that names none.
+	DefaultSecret secret.Value
+	// Loopback means that only this machine can reach the webhook address.
+	Loopback bool
+	// Client is shared by the models and targets. By default they get a new one.
+	Client *outbound.Client
+}
+
+// Config is a checked config, built for some roles. It does not change once made.
+type Config struct {
+	// Routes are in the order of the file.
+	Routes []*Route
+	// Models is empty without the worker role.
+	Models map[string]*model.Model
+	// Targets has the log too.
+	Targets map[string]*Target
+
+	modelNames []string
+	root       *tree.Node
+	origin     origin
+	files      snapshot
+}
+
+// Target is an entry under `targets`.
+type Target struct {
+	Name   string
+	Config target.Config
+	// Target and Courier are nil without the delivery role.
+	Target  *target.Target
+	Courier *delivery.Courier
+}
+
+// Slots is how many messages the target may be sent at once.
+func (t *Target) Slots() int { return t.Config.Slots() }
+
+// Load reads the config file at path. A fault in its content is an [*Error].
+func Load(path string, opts Options) (*Config, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	loaded, _, err := newOrigin(path, filepath.Dir(absolute), opts, func(from *files) ([]byte, error) {
+		source, err := from.read(absolute)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, missingError{path}
+		}
+		return source, err
+	}).load()
+	return loaded, err
+}
+
+// Parse reads a config from source. Errors call it name, and its relative paths start at dir.
+func Parse(name string, source []byte, dir string, opts Options) (*Config, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	loaded, _, err := newOrigin(name, dir, opts, func(*files) ([]byte, error) { return source, nil }).load()
+	return loaded, err
+}
+
+type missingError struct{ path string }
+
+func (e missingError) Error() string {
+	return fmt.Sprintf("there is no config file %s; run `hookline init` to write one, or name another with --config", e.path)
+}
+
+func (missingError) Unwrap() error { return fs.ErrNotExist }
+
+// origin is all that it takes to load a config again.
+type origin struct {
+	name, dir string
+	opts      Options
+	source    func(*files) ([]byte, error)
+}
+
+func newOrigin(name, dir string, opts Options, source func(*files) ([]byte, error)) origin {
+	if opts.Getenv == nil {
+		opts.Getenv = os.Getenv
+	}
+	if opts.Client == nil {
+		opts.Client = outbound.New()
+	}
+	return origin{name: name, dir: dir, opts: opts, source: source}
+}
+
+// load also returns the files that decided the outcome, good or bad.
+func (o origin) load() (*Config, snapshot, error) {
+	read := newFiles(o.dir)
+	source, err := o.source(read)
+	if err != nil {
+		return nil, read.seen, err
+	}
+	root, err := tree.Parse(source)
+	if err != nil {
+		if syntax, ok := errors.AsType[*tree.Error](err); ok {
+			err = newError(o.name, []Problem{{Line: syntax.Line, Message: syntax.Message}})
+		}
+		return nil, read.seen, err
+	}
+	loaded := &Config{root: root, origin: o, files: read.seen}
+	found := &findings{root: root}
+	builder{loaded, found}.build(decodeDocument(found, expander{o.opts.Getenv, read}, o.opts.Needs))
+	if len(found.problems) > 0 {
+		return nil, read.seen, newError(o.name, found.problems)
+	}
+	return loaded, read.seen, nil
+}

@@ -1,0 +1,89 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/hookline/hookline/internal/secret"
+)
+
+// reference matches an escaped "${", or one with whatever it encloses.
+var reference = regexp.MustCompile(`\$\$\{|\$\{[^{}\n]*\}?`)
+
+var (
+	variableReference = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)\}$`)
+	fileReference     = regexp.MustCompile(`^\$\{file:\s*(.*\S)\s*\}$`)
+	// pricedPlaceholder is a dollar sign before a template's placeholder, as in ${invoice.total}.
+	pricedPlaceholder = regexp.MustCompile(`^\$\{[^\s:$.]+(\.[^\s:$.]+)+(:\d+)?\}$`)
+	bareVariable      = regexp.MustCompile(`^\$[A-Z_][A-Z0-9_]*$`)
+)
+
+// A mistyped reference must not pass as text: in a secret's place, anyone could guess it.
+var errBadReference = errors.New("a reference is written ${NAME} or ${file:PATH}, with no default; for a literal ${, write $${")
+
+// unresolvedError is a well-formed reference without a value, which only a role that needs it minds.
+type unresolvedError struct{ error }
+
+// expander replaces references with their values.
+type expander struct {
+	getenv func(string) string
+	files  *files
+}
+
+// expand replaces the references in text, in one pass, and also returns their values. A secret
+// can hold no placeholder.
+func (e expander) expand(text string, isSecret bool) (string, []secret.Value, error) {
+	if isSecret && bareVariable.MatchString(text) {
+		return "", nil, errBadReference
+	}
+	var made []secret.Value
+	var failure error
+	expanded := reference.ReplaceAllStringFunc(text, func(found string) string {
+		switch {
+		case found == "$${":
+			return "${"
+		case !isSecret && pricedPlaceholder.MatchString(found):
+			return found
+		}
+		value, err := e.resolve(found, isSecret)
+		failure = cmp.Or(failure, err)
+		made = append(made, secret.New(value))
+		return value
+	})
+	return expanded, made, failure
+}
+
+func (e expander) resolve(found string, isSecret bool) (string, error) {
+	if match := fileReference.FindStringSubmatch(found); match != nil {
+		return e.readFile(match[1])
+	}
+	match := variableReference.FindStringSubmatch(found)
+	if match == nil {
+		return "", errBadReference
+	}
+	name := match[1]
+	if value := e.getenv(name); value != "" {
+		return value, nil
+	}
+	next := "set it"
+	if !isSecret && name != strings.ToUpper(name) {
+		next += ", or write $" + found + " for a dollar sign before a placeholder"
+	}
+	return "", unresolvedError{fmt.Errorf("the environment variable %s is unset or empty; %s", name, next)}
+}
+
+func (e expander) readFile(name string) (string, error) {
+	path := e.files.absolute(name)
+	content, err := e.files.read(path)
+	if err != nil {
+		return "", unresolvedError{err}
+	}
+	value := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
+	if value == "" {
+		return "", unresolvedError{fmt.Errorf("the file %s is empty; write the value into it", path)}
+	}
+	return value, nil
+}

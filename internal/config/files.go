@@ -1,0 +1,105 @@
+package config
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/hookline/hookline/internal/config/tree"
+)
+
+// digest stands for a file's content. It is zero for a file that cannot be read.
+type digest [sha256.Size]byte
+
+// snapshot is the content of some files at one time, by path.
+type snapshot map[string]digest
+
+// files reads what a config draws on, and remembers it so that a change can be noticed.
+type files struct {
+	dir      string
+	seen     snapshot
+	contents map[string][]byte
+}
+
+func newFiles(dir string) *files {
+	return &files{dir: dir, seen: snapshot{}, contents: map[string][]byte{}}
+}
+
+// absolute leaves symlinks alone, so that the path follows Kubernetes when it swaps them.
+func (f *files) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(f.dir, path)
+}
+
+// read gives every reader of one load the same content.
+func (f *files) read(path string) ([]byte, error) {
+	if content, ok := f.contents[path]; ok {
+		return content, nil
+	}
+	content, err := readBounded(path)
+	if err != nil {
+		f.note(path)
+		return nil, err
+	}
+	f.contents[path] = content
+	if isRegular(path) {
+		f.seen[path] = sha256.Sum256(content)
+	}
+	return content, nil
+}
+
+// note remembers a file that another package is about to read.
+func (f *files) note(path string) {
+	if _, ok := f.seen[path]; !ok {
+		f.seen[path] = digestOf(path)
+	}
+}
+
+func readBounded(path string) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, tree.MaxBytes+1))
+	if len(content) > tree.MaxBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", path)
+	}
+	return content, err
+}
+
+// isRegular tells the files that can be watched from pipes, which block or give their content once.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func digestOf(path string) digest {
+	if !isRegular(path) {
+		return digest{}
+	}
+	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	if err != nil {
+		return digest{}
+	}
+	defer func() { _ = file.Close() }()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return digest{}
+	}
+	return digest(hash.Sum(nil))
+}
+
+// stale reports whether any of the files has changed since.
+func (s snapshot) stale() bool {
+	for path, then := range s {
+		if digestOf(path) != then {
+			return true
+		}
+	}
+	return false
+}

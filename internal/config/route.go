@@ -1,0 +1,136 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/hookline/hookline/agentworker"
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/internal/config/tree"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
+)
+
+// Route is an entry under `routes`.
+type Route struct {
+	Name string
+	// Config may lack values that none of the roles needs.
+	Config RouteConfig
+	// Meaning has no filters in a worker or a delivery process, which never select events.
+	Meaning *router.Route
+	// Ingress is nil without the ingress role.
+	Ingress *ingress.Route
+	// Agent is nil without the worker role.
+	Agent *agentworker.Agent
+}
+
+// Route returns the route of that name, or nil.
+func (c *Config) Route(name string) *Route {
+	if index := slices.IndexFunc(c.Routes, func(route *Route) bool { return route.Name == name }); index >= 0 {
+		return c.Routes[index]
+	}
+	return nil
+}
+
+// BuildRoute builds one more route against the config's models and targets, and leaves the config
+// as it is. Nothing in cfg is expanded. The error is an [*Error].
+func (c *Config) BuildRoute(name string, cfg RouteConfig) (*Route, error) {
+	found := &findings{root: &tree.Node{}}
+	route := builder{c, found}.route(name, cfg)
+	if len(found.problems) > 0 {
+		return nil, newError("", found.problems)
+	}
+	return route, nil
+}
+
+func (c *Config) routeNames(yield func(string) bool) {
+	for _, route := range c.Routes {
+		if !yield(route.Name) {
+			return
+		}
+	}
+}
+
+func (b builder) route(name string, cfg RouteConfig) *Route {
+	path, route := []string{"routes", name}, &Route{Name: name, Config: cfg}
+	b.add(path, checkName(name, b.config.routeNames))
+	if b.failed(path) {
+		return route
+	}
+	if !b.config.origin.opts.Needs.filters() {
+		cfg.Router.Filters = nil // their files and values may be on the ingress alone
+	}
+	var err error
+	if route.Meaning, err = router.New(name, cfg.Router); err != nil {
+		b.add(path, err)
+		// With a stand-in, the other parts' keys are checked in the same run. The name is known to be good.
+		route.Meaning, _ = router.New(name, router.Config{})
+	}
+	b.add(path, b.buildIngress(route, path))
+	b.add(path, b.buildAgent(route, path))
+	b.checkTargets(route, path)
+	return route
+}
+
+func (b builder) buildIngress(route *Route, path []string) (err error) {
+	cfg, opts := route.Config, b.config.origin.opts
+	switch {
+	case opts.Needs.Ingress:
+		route.Ingress, err = ingress.NewRoute(route.Meaning, cfg.Ingress, ingress.RouteOptions{
+			DefaultSecret: opts.DefaultSecret,
+			Loopback:      opts.Loopback,
+			DeliverOnly:   cfg.Agent.DeliverOnly,
+			Targets:       cfg.Delivery.Targets(),
+		})
+	case !b.hasGap(path):
+		err = cfg.Ingress.Check()
+	}
+	return err
+}
+
+func (b builder) buildAgent(route *Route, path []string) error {
+	cfg, declared := route.Config.Agent, b.config.modelNames
+	name := cfg.ModelName()
+	if err := cfg.Validate(); err != nil || b.hasGap(under(path, "model")) {
+		return err
+	}
+	switch {
+	case name == "" || slices.Contains(declared, name):
+	case len(declared) == 0:
+		return setting.Errorf("model", "the route needs a model, and none is declared; add models.%s, or set deliver_only: true", name)
+	case cfg.Model == "":
+		return setting.Errorf("model", "is missing, and no model is named %q; name one here, as in model: %s", name, declared[0])
+	default:
+		return setting.Errorf("model", "no model is named %q; %s", name, suggest(name, declared))
+	}
+	// A model that failed to build has its own problem.
+	asked := b.config.Models[name]
+	if !b.config.origin.opts.Needs.Worker || name != "" && asked == nil {
+		return nil
+	}
+	var err error
+	route.Agent, err = agentworker.New(route.Meaning, cfg, asked)
+	return err
+}
+
+func (b builder) checkTargets(route *Route, path []string) {
+	cfg, declared := route.Config.Delivery, slices.Collect(maps.Keys(b.config.Targets))
+	known := true
+	check := func(name string, keys ...string) {
+		if b.config.Targets[name] == nil {
+			known = false
+			at := slices.Concat(path, keys)
+			b.addf(b.root.LineOf(at), at, "no target named %q is declared under targets; %s", name, suggest(name, declared))
+		}
+	}
+	for index, name := range cfg.Deliver {
+		check(name, "deliver", strconv.Itoa(index))
+	}
+	if cfg.OnFailure != "" {
+		check(cfg.OnFailure, "on_failure")
+	}
+	if known {
+		b.add(path, cfg.Validate(declared))
+	}
+}

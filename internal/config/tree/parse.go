@@ -1,0 +1,161 @@
+package tree
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+// The bounds on a document. The parser's time grows with the square of its depth and of a map's length.
+const (
+	MaxBytes    = 1 << 20
+	maxTokens   = 100_000
+	maxDepth    = 64
+	maxKeyBytes = 1024
+	// maxExpanded bounds the bytes that a document comes to with every alias written out.
+	maxExpanded = 16 << 20
+)
+
+// Parse reads one YAML document. An empty one is a blank node.
+//
+// A key that is written twice stays in its map twice, for the caller to judge.
+func Parse(source []byte) (*Node, error) {
+	if len(source) > MaxBytes {
+		return nil, errorAt(0, "the file is larger than 1 MiB; move long prompts into files of their own")
+	}
+	// The lexer miscounts lines and misfolds quoted text when lines end in CR LF.
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(source), "\ufeff"))
+	lines := strings.Split(text, "\n")
+	for index, line := range lines {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return nil, errorAt(index+1, "this is not UTF-8 text; save the file as UTF-8")
+		}
+	}
+	body, err := parseBody(text, lines)
+	if err != nil {
+		return nil, err
+	}
+	return newBuilder().build(body)
+}
+
+func parseBody(text string, lines []string) (body ast.Node, err error) {
+	// The parser panics on some broken input, and a bad edit must not end a running server.
+	defer func() {
+		if recover() != nil {
+			body, err = nil, errorAt(0, "this is not valid YAML; check its brackets, quotes and indentation")
+		}
+	}()
+	tokens := lexer.Tokenize(text)
+	if err := checkTokens(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		return nil, explain(err, lines)
+	}
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if body != nil {
+			return nil, errorAt(lineOf(doc.Body), "a second YAML document starts here; remove the --- line above it")
+		}
+		body = doc.Body
+	}
+	return body, nil
+}
+
+// checkTokens refuses what the parser would be slow on, and what the lexer has misread.
+func checkTokens(tokens token.Tokens) error {
+	if len(tokens) > maxTokens {
+		return errorAt(0, "the file has more than %d YAML tokens; move long lists into files, with in_file", maxTokens)
+	}
+	brackets, dashes := 0, 0
+	for _, current := range tokens {
+		line := current.Position.Line
+		if current.Type != token.SequenceEntryType {
+			dashes = 0
+		}
+		switch current.Type {
+		case token.SequenceEntryType:
+			dashes++
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets--
+		case token.MappingValueType:
+			if current.Prev != nil && len(current.Prev.Value) > maxKeyBytes {
+				return errorAt(line, "a key is longer than %d bytes", maxKeyBytes)
+			}
+		default:
+			if holdsMisreadTab(current) {
+				return errorAt(line, `a value holds a tab; use a space, or write \t inside double quotes`)
+			}
+		}
+		if brackets+dashes > maxDepth {
+			return tooDeep(line)
+		}
+	}
+	return nil
+}
+
+// holdsMisreadTab finds the tabs that the lexer drops, or skips other characters for.
+func holdsMisreadTab(current *token.Token) bool {
+	if previous := current.PreviousType(); previous == token.LiteralType || previous == token.FoldedType {
+		return false
+	}
+	switch current.Type {
+	case token.CommentType, token.SingleQuoteType, token.InvalidType:
+		return false
+	default:
+		return strings.Contains(strings.TrimSpace(current.Origin), "\t")
+	}
+}
+
+func tooDeep(line int) error { return errorAt(line, "values are nested more than %d deep", maxDepth) }
+
+// quotation matches what the parser's messages repeat of the source, apart from YAML's own punctuation.
+var quotation = regexp.MustCompile(` ?(".*"|'[^,\[\]{}:]'|'\\.+')`)
+
+// hints name the usual cause of a syntax error, going by the look of its line. The first match wins.
+var hints = []struct {
+	line *regexp.Regexp
+	text string
+}{
+	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab; use spaces"},
+	{regexp.MustCompile(`^ *\x{a0}`), "this line is indented with no-break spaces; use plain ones"},
+	{regexp.MustCompile(`[\[{,:] *\$\{[^}]*\} *[,\]}]`), `inside [ ] or { }, put a reference in quotes, as in "${NAME}"`},
+	{regexp.MustCompile(`^[^:]*: +\{+[\w.]+\}`), `put text that starts with a placeholder in quotes, as in "{message}"`},
+	{regexp.MustCompile(`: +[^\s"'\[{#][^#]*:( |$)`), "put text that holds a colon in quotes"},
+	{regexp.MustCompile(`: +".*\\[^"\\nt]`), "in double quotes a backslash starts an escape; use single quotes"},
+	{regexp.MustCompile(": +[@`%*&!|>]\\S"), "put a value that starts with punctuation in quotes"},
+}
+
+func explain(err error, lines []string) error {
+	syntax, ok := errors.AsType[*yaml.SyntaxError](err)
+	if !ok || syntax.Token == nil {
+		return errorAt(0, "this is not valid YAML; check its brackets, quotes and indentation")
+	}
+	line := min(max(syntax.Token.Position.Line, 1), len(lines))
+	for _, hint := range hints {
+		if hint.line.MatchString(lines[line-1]) {
+			return errorAt(line, "not valid YAML: %s", hint.text)
+		}
+	}
+	return errorAt(line, "not valid YAML: %s; check the indentation and quotes here and just above",
+		strings.TrimSpace(quotation.ReplaceAllString(syntax.Message, "")))
+}
+
+func lineOf(node ast.Node) int {
+	if at := node.GetToken(); at != nil {
+		return at.Position.Line
+	}
+	return 0
+}
