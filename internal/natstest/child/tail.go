@@ -2,7 +2,7 @@ package child
 
 import "sync"
 
-const tailBytes = 32 << 10
+const tailBytes = 8 << 10
 
 // tail keeps the last bytes written to it.
 type tail struct {
