@@ -76,13 +76,15 @@ func openAIProblem(reply outbound.Reply) outbound.Problem {
 	}
 
 	message := cmp.Or(report.Get("message").Str, report.Str)
+	// vLLM gives an overflow no code. OpenAI calls a prompt above a whole minute's allowance a rate
+	// limit, which no wait would lift.
+	if status/100 == 4 && (strings.Contains(message, "maximum context length") || strings.HasPrefix(message, "Request too large")) {
+		return outbound.Problem{Status: http.StatusRequestEntityTooLarge, Message: message}
+	}
 	for _, label := range []string{report.Get("code").Str, report.Get("type").Str} {
 		if meant, ok := openAIErrorStatus[label]; ok {
 			return outbound.Problem{Status: meant, Message: message}
 		}
-	}
-	if status == http.StatusBadRequest && strings.Contains(message, "maximum context length") {
-		status = http.StatusRequestEntityTooLarge // vLLM gives it no code
 	}
 	return outbound.Problem{Status: status, Message: message}
 }

@@ -23,7 +23,7 @@ type openAIChat struct {
 	completions openai.ChatCompletionService
 }
 
-// chatCompletion is the part of an answer that is used. The SDK's own type is far slower to decode.
+// chatCompletion is the part of an answer that is used. The SDK's own type allocates far more.
 type chatCompletion struct {
 	Choices []chatChoice `json:"choices"`
 	Usage   struct {

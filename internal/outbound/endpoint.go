@@ -41,7 +41,7 @@ type Options struct {
 type Endpoint struct {
 	transport *http.Transport
 	url       *url.URL
-	basicAuth string
+	basicAuth secret.Value
 	options   Options
 	scrubber  *secret.Scrubber
 }
@@ -62,7 +62,7 @@ func (c *Client) Endpoint(address secret.Value, options Options) (*Endpoint, err
 	if parsed.User != nil {
 		password, _ := parsed.User.Password()
 		encoded := base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password))
-		endpoint.basicAuth = "Basic " + encoded
+		endpoint.basicAuth = secret.New("Basic " + encoded)
 		private = append(private, parsed.User.Username(), password, encoded)
 	}
 	secrets := slices.Clone(options.Secrets)

@@ -47,6 +47,14 @@ func (e *Endpoint) Post(ctx context.Context, header http.Header, body []byte) (R
 // Do makes the endpoint an SDK's HTTP client. It returns only successes, already read into memory,
 // so that the SDK never builds an error of its own, with the URL in it.
 func (e *Endpoint) Do(request *http.Request) (*http.Response, error) {
+	if request.GetBody != nil {
+		// The SDK's wrapper hides that the body is in memory, which costs a write for the headers alone.
+		if body, err := request.GetBody(); err == nil {
+			defer request.Body.Close()
+			request = request.WithContext(request.Context())
+			request.Body = body
+		}
+	}
 	reply, err := e.exchange(request.Context(), request)
 	if err != nil {
 		return nil, err
@@ -76,8 +84,8 @@ func (e *Endpoint) Probe(ctx context.Context) error {
 func (e *Endpoint) exchange(ctx context.Context, request *http.Request) (Reply, error) {
 	bounded, cancel, limit := e.bound(ctx)
 	defer cancel()
-	if e.basicAuth != "" && request.Header.Get("Authorization") == "" {
-		request.Header.Set("Authorization", e.basicAuth)
+	if !e.basicAuth.IsZero() && request.Header.Get("Authorization") == "" {
+		request.Header.Set("Authorization", e.basicAuth.Reveal())
 	}
 	response, err := e.transport.RoundTrip(request.WithContext(bounded))
 	if err != nil {
