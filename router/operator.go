@@ -78,15 +78,12 @@ func contains(operand setting.JSON) (test, error) {
 		if value.Type != gjson.JSON {
 			return value.Exists() && strings.Contains(oneLine(value), text)
 		}
-		found := false
-		value.ForEach(func(key, member gjson.Result) bool {
-			if key.Type == gjson.String {
-				member = key
+		for entry := range entries(value) {
+			if equal(wanted, entry) {
+				return true
 			}
-			found = equal(wanted, member)
-			return !found
-		})
-		return found
+		}
+		return false
 	}, err
 }
 

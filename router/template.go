@@ -78,6 +78,8 @@ func newPlaceholder(written, name, limit string) (p placeholder, err error) {
 
 func (p placeholder) value(e Event, found []gjson.Result) gjson.Result {
 	switch {
+	case !p.eventType && len(p.path) == 0 && found[p.slot].Type == gjson.String:
+		return textValue(found[p.slot].Raw) // {__raw__} is JSON even where the payload is one string
 	case !p.eventType:
 		return found[p.slot]
 	case e.Type == "":

@@ -2,6 +2,7 @@ package router
 
 import (
 	"fmt"
+	"iter"
 	"os"
 	"regexp"
 	"slices"
@@ -82,7 +83,19 @@ func equalMembers(want, got gjson.Result) bool {
 	return same && len(unmatched) == 0
 }
 
-// inFile reads a JSON list's elements, a JSON object's keys, a lone JSON value, or else lines.
+// entries yields a list's elements, an object's keys, or else the value itself.
+func entries(value gjson.Result) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		value.ForEach(func(key, member gjson.Result) bool {
+			if key.Type == gjson.String {
+				return yield(key)
+			}
+			return yield(member)
+		})
+	}
+}
+
+// inFile reads the entries of a JSON file, or the lines of any other.
 func inFile(file setting.Path) (test, error) {
 	content, err := os.ReadFile(string(file))
 	if err != nil {
@@ -97,13 +110,9 @@ func inFile(file setting.Path) (test, error) {
 	document := gjson.Parse(text)
 	switch valid := gjson.Valid(text); {
 	case valid && document.Type != gjson.Number:
-		document.ForEach(func(key, member gjson.Result) bool {
-			if key.Type == gjson.String {
-				member = key
-			}
-			set.add(member)
-			return true
-		})
+		for entry := range entries(document) {
+			set.add(entry)
+		}
 	case !valid && opensJSON.MatchString(text):
 		return nil, fmt.Errorf("%s starts as JSON but is not valid JSON; mend it, or write one entry a line", file)
 	default:
@@ -117,7 +126,7 @@ func inFile(file setting.Path) (test, error) {
 }
 
 // opensJSON tells a broken JSON file, whose lines would match nothing, from one that starts with [bot].
-var opensJSON = regexp.MustCompile(`^[\[{]\s*("|$)|^[\[{]\r?\n`)
+var opensJSON = regexp.MustCompile(`^[\[{] *["\r\n]`)
 
 // addLine adds a line as a string, and as a number if it is one, because a line has no type.
 func (s *valueSet) addLine(line string) {

@@ -61,6 +61,9 @@ func parseForm(body []byte, charset encoding.Encoding) ([]byte, error) {
 }
 
 func parseMultipart(body []byte, boundary string, charset encoding.Encoding) ([]byte, error) {
+	if !bytes.Contains(body, []byte("--"+boundary+"--")) { // the reader takes a cut in a part's header for the end
+		return nil, errMultipart
+	}
 	var fields []field
 	reader := multipart.NewReader(bytes.NewReader(body), boundary)
 	for {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 )
 
 // lenient admits what the JSON grammar allows but readers disagree on: a repeated key, and half
@@ -18,42 +19,20 @@ import (
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 func parseJSON(text []byte) ([]byte, error) {
-	if offset := tooDeepAt(text); offset >= 0 {
-		return nil, errorAt(text, offset, fmt.Sprintf("objects and lists nest more than %d deep", MaxDepth))
-	}
-	if jsontext.Value(text).IsValid() {
-		return text, nil
-	}
-	if !utf8.Valid(text) {
+	tooDeepAt, plain := survey(text)
+	switch {
+	case tooDeepAt >= 0:
+		return nil, errorAt(text, tooDeepAt, fmt.Sprintf("objects and lists nest more than %d deep", MaxDepth))
+	case !utf8.Valid(text):
 		return nil, errorAt(text, invalidUTF8At(text), notUTF8)
+	case plain && gjson.ValidBytes(text), jsontext.Value(text).IsValid():
+		return text, nil
 	}
 	mended, err := jsontext.AppendFormat(nil, text, lenient...)
 	if err != nil {
 		return nil, syntaxError(text, err)
 	}
 	return dropShadowed(mended)
-}
-
-// tooDeepAt returns the offset of the first bracket past MaxDepth, or -1.
-func tooDeepAt(text []byte) int {
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '{', '[':
-			if depth++; depth > MaxDepth {
-				return i
-			}
-		case '}', ']':
-			depth--
-		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		}
-	}
-	return -1
 }
 
 const notUTF8 = "invalid UTF-8; send UTF-8, or name the charset in Content-Type"

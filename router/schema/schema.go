@@ -2,21 +2,14 @@
 package schema
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/hookline/hookline/internal/setting"
 )
-
-// maxDigits bounds a number's length and exponent. The validator computes with exact fractions,
-// so the eight bytes of 1e999999 would cost it a million digits.
-const maxDigits = 1000
 
 const location = "hookline:///schema"
 
@@ -29,6 +22,9 @@ func Compile(source setting.JSON) (*Schema, error) {
 	document, err := decode(source)
 	if err != nil {
 		return nil, err
+	}
+	if _, ok := document.(map[string]any); !ok {
+		return nil, errors.New("not a JSON Schema; write the schema itself here, as in {type: object, required: [id]}")
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
@@ -70,41 +66,4 @@ func (s *Schema) Validate(document []byte) error {
 		return summarise(failure)
 	}
 	return err
-}
-
-func decode(document []byte) (any, error) {
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(document))
-	if err != nil {
-		return nil, fmt.Errorf("not valid JSON: %w", err)
-	}
-	if hasHugeNumber(value) {
-		return nil, fmt.Errorf("a number's length or exponent is over %d, which a schema cannot check; send it as a string", maxDigits)
-	}
-	return value, nil
-}
-
-func hasHugeNumber(value any) bool {
-	switch value := value.(type) {
-	case json.Number:
-		if e := strings.IndexAny(string(value), "eE"); e >= 0 {
-			exponent, err := strconv.Atoi(string(value[e+1:]))
-			if err != nil || exponent > maxDigits || exponent < -maxDigits {
-				return true
-			}
-		}
-		return len(value) > maxDigits
-	case []any:
-		for _, item := range value {
-			if hasHugeNumber(item) {
-				return true
-			}
-		}
-	case map[string]any:
-		for _, member := range value {
-			if hasHugeNumber(member) {
-				return true
-			}
-		}
-	}
-	return false
 }
