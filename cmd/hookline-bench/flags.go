@@ -60,7 +60,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&body, "body", "1KiB", "the `size` of an alert")
 	flags.Float64Var(&workload.Duplicates, "duplicates", 0, "the `share` of requests that repeat an accepted one, such as 0.5")
 	flags.IntVar(&workload.Routes, "routes", 1, "routes that share the alerts")
-	flags.IntVar(&workload.Concurrency, "concurrency", 512, "model calls at once, and deliveries at once")
+	flags.IntVar(&workload.Concurrency, "concurrency", 512, "model calls at once, and deliveries at once; Bento is tuned to fewer")
 	flags.DurationVar(&workload.Patience, "patience", 30*time.Second, "the longest wait for an answer, or for the next delivery")
 	flags.BoolVar(&o.embedded, "embedded", false, "run hookline with its embedded broker")
 	flags.StringVar(&o.hookline, "hookline", "", "the `path` of a hookline binary (default: build ./cmd/hookline)")
