@@ -21,16 +21,30 @@ type budget struct {
 	used atomic.Int64
 	// slowAfter is the age at which an unfinished upload gives way to others.
 	slowAfter time.Duration
+	// unproven is the one turn to inflate a body whose signature is yet to be checked.
+	unproven *semaphore.Weighted
 
 	mu        sync.Mutex
 	uploading map[*share]struct{}
 }
 
-// roomWait is how long a body waits for room, which is time enough for a slow upload to let go.
-const roomWait = 250 * time.Millisecond
+const (
+	// roomWait is how long a body waits for room, which is time enough for a slow upload to let go.
+	roomWait = 250 * time.Millisecond
+	turnWait = time.Second
+)
 
 func newBudget(bytes int64, slowAfter time.Duration) *budget {
-	return &budget{room: semaphore.NewWeighted(bytes), slowAfter: slowAfter, uploading: make(map[*share]struct{})}
+	return &budget{
+		room: semaphore.NewWeighted(bytes), unproven: semaphore.NewWeighted(1),
+		slowAfter: slowAfter, uploading: make(map[*share]struct{}),
+	}
+}
+
+func acquire(from *semaphore.Weighted, n int64, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return from.Acquire(ctx, n) == nil
 }
 
 // share is one request's part of the budget.
@@ -66,9 +80,7 @@ func (s *share) take(bytes int64) bool {
 	b := s.budget
 	if !b.room.TryAcquire(bytes) {
 		b.cutOffSlow(s)
-		ctx, cancel := context.WithTimeout(context.Background(), roomWait)
-		defer cancel()
-		if b.room.Acquire(ctx, bytes) != nil {
+		if !acquire(b.room, bytes, roomWait) {
 			return false
 		}
 	}

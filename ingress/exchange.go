@@ -102,16 +102,32 @@ func (x *exchange) authenticBody() ([]byte, *refusal) {
 		return nil, why
 	}
 
-	// Senders differ on whether they sign before or after compressing, and either proves the secret.
-	authentic := x.verify(claim, body)
-	if terms.gzipped {
-		if body, why = x.body.inflate(terms); why != nil {
-			return nil, why
-		}
-		authentic = authentic || x.verify(claim, body)
-	}
-	if !authentic {
+	switch authentic := x.verify(claim, body); {
+	case authentic && terms.gzipped:
+		return x.body.inflate(terms)
+	case authentic:
+		return body, nil
+	case terms.gzipped:
+		return x.inflateThenVerify(claim, terms)
+	default:
 		return nil, refuse(badSignature, sender.ErrMismatch)
+	}
+}
+
+// inflateThenVerify is for a sender that signs before it compresses. A stranger's few bytes can
+// inflate to the whole limit, so such bodies take turns.
+func (x *exchange) inflateThenVerify(claim sender.Claim, terms bodyTerms) ([]byte, *refusal) {
+	if !acquire(x.bodies.unproven, 1, turnWait) {
+		return nil, refuse(busy, errors.New("too many gzip bodies wait to be verified"))
+	}
+	defer x.bodies.unproven.Release(1)
+	body, why := x.body.inflate(terms)
+	if why == nil && !x.verify(claim, body) {
+		why = refuse(badSignature, sender.ErrMismatch)
+	}
+	if why != nil {
+		x.body.release()
+		return nil, why
 	}
 	return body, nil
 }

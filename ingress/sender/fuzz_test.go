@@ -88,16 +88,19 @@ func TestDifferentIDsStayDifferent(t *testing.T) {
 	t.Parallel()
 	kind := newKind(t, "generic", nil)
 	identify := func(id string) sender.Identity { return kind.Identify(headers("X-Request-ID", id), nil) }
-	rapid.Check(t, func(t *rapid.T) {
+	pairs := rapid.Custom(func(t *rapid.T) [2]string {
 		shared := strings.Repeat(rapid.SampledFrom([]string{"a", "é", "\xff"}).Draw(t, "unit"), rapid.IntRange(1, 300).Draw(t, "count"))
-		a := shared + string(rapid.SliceOfN(rapid.Byte(), 0, 3).Draw(t, "a"))
-		b := shared + string(rapid.SliceOfN(rapid.Byte(), 0, 3).Draw(t, "b"))
-		got := identify(a)
-		if !fitToStore(got.DeliveryID) || (got == identify(b)) != (a == b) {
-			t.Fatalf("got %+v and %+v", got, identify(b))
-		}
-		if got.DeliveryID != a && got == identify(got.DeliveryID) {
-			t.Fatalf("%q is merged with its own stored form", a)
-		}
+		ending := rapid.SliceOfN(rapid.Byte(), 0, 3)
+		return [2]string{shared + string(ending.Draw(t, "a")), shared + string(ending.Draw(t, "b"))}
 	})
+	for seed := range 1000 {
+		pair := pairs.Example(seed)
+		got, other := identify(pair[0]), identify(pair[1])
+		if !fitToStore(got.DeliveryID) || (got == other) != (pair[0] == pair[1]) {
+			t.Fatalf("%q: got %+v and %+v", pair, got, other)
+		}
+		if got.DeliveryID != pair[0] && got == identify(got.DeliveryID) {
+			t.Fatalf("%q is merged with its own stored form", pair[0])
+		}
+	}
 }
