@@ -126,20 +126,15 @@ func appendClosing(out []byte, container gjson.Result) []byte {
 }
 
 // checkReadable refuses a template that reads what is never stored.
-func (m minimiser) checkReadable(t *Template) error { return m.check(t, path.overlaps, path.covers) }
-
-// checkUntouched refuses a template that reads a value of which any part is not stored.
-func (m minimiser) checkUntouched(t *Template) error { return m.check(t, path.covers, path.overlaps) }
-
-func (m minimiser) check(t *Template, keeps, redacts func(pattern, target path) bool) error {
+func (m minimiser) checkReadable(t *Template) error {
 	for _, p := range t.placeholders {
 		if p.eventType {
 			continue
 		}
-		if len(m.keep) > 0 && !slices.ContainsFunc(m.keep, func(pattern path) bool { return keeps(pattern, p.path) }) {
+		if len(m.keep) > 0 && !slices.ContainsFunc(m.keep, p.path.overlaps) {
 			return fmt.Errorf("%s reads what keep leaves out; add its path to keep, or remove the placeholder", p.written)
 		}
-		if slices.ContainsFunc(m.redact, func(pattern path) bool { return redacts(pattern, p.path) }) {
+		if slices.ContainsFunc(m.redact, p.path.within) {
 			return fmt.Errorf("%s reads what redact removes; take its path out of redact, or remove the placeholder", p.written)
 		}
 	}

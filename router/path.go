@@ -73,15 +73,15 @@ func parsePath(text string) (path, error) {
 	return parsed, err
 }
 
-// overlaps reports whether the pattern leads to target, into it, or to something that holds it.
-func (p path) overlaps(target path) bool {
-	for i := range min(len(p), len(target)) {
-		if !p[i].wildcard && p[i].key != target[i].key {
+// overlaps reports whether a pattern leads to p, into it, or to something that holds it.
+func (p path) overlaps(pattern path) bool {
+	for i := range min(len(p), len(pattern)) {
+		if !pattern[i].wildcard && pattern[i].key != p[i].key {
 			return false
 		}
 	}
 	return true
 }
 
-// covers reports whether the pattern leads to target, or to something that holds it.
-func (p path) covers(target path) bool { return len(p) <= len(target) && p.overlaps(target) }
+// within reports whether a pattern leads to p, or to something that holds it.
+func (p path) within(pattern path) bool { return len(pattern) <= len(p) && p.overlaps(pattern) }

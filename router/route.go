@@ -86,12 +86,6 @@ func New(name string, cfg Config) (*Route, error) {
 	if r.orderKey, err = parseKey(cfg.OrderKey); err != nil {
 		return nil, setting.At(err, "order_key")
 	}
-	// An order key is stored with its event, so it must not carry what the payload may not.
-	if r.orderKey != nil {
-		if err = r.minimiser.checkUntouched(r.orderKey.template); err != nil {
-			return nil, setting.At(err, "order_key")
-		}
-	}
 	if cfg.Prompt == "" {
 		cfg.Prompt = fmt.Sprintf(defaultPrompt, name)
 	}
@@ -140,8 +134,7 @@ func (r *Route) HasDedupeKey() bool { return r.dedupeKey != nil }
 // may hold what [Route.Minimise] removes.
 func (r *Route) DedupeKey(e Event) (key string, ok bool) { return r.dedupeKey.of(e) }
 
-// OrderKey returns the key that orders an event. There is none where a value of it is missing,
-// null or empty. It may be long, but holds nothing that [Route.Minimise] removes.
+// OrderKey returns the key that orders an event, on the same terms as [Route.DedupeKey].
 func (r *Route) OrderKey(e Event) (key string, ok bool) { return r.orderKey.of(e) }
 
 // Prompt renders the route's prompt.

@@ -66,10 +66,10 @@ func indent(raw string, limit int) string {
 // oneLine returns a value as filters and keys see it: a string as it is, and the rest as JSON
 // with sorted keys and a space after each comma and colon, which is what Hermes's regexes expect.
 func oneLine(value gjson.Result) string {
-	switch value.Type {
-	case gjson.String:
+	if value.Type == gjson.String {
 		return value.Str
-	case gjson.JSON:
+	}
+	if value.Type == gjson.JSON {
 		line, err := jsontext.AppendFormat(nil, value.Raw,
 			jsontext.ReorderRawObjects(true), jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
 		if err == nil {
