@@ -76,7 +76,8 @@ func (l *load) run(ctx context.Context) answers {
 	each := make([]answers, len(l.senders))
 	var senders sync.WaitGroup
 	for i, s := range l.senders {
-		senders.Go(func() { each[i] = l.sendUntilDone(sending, s, rand.New(rand.NewPCG(uint64(i), 0))) })
+		random := rand.New(rand.NewPCG(uint64(i), 0)) //nolint:gosec // seeded, so that runs pick duplicates alike
+		senders.Go(func() { each[i] = l.sendUntilDone(sending, s, random) })
 	}
 	senders.Wait()
 

@@ -105,7 +105,7 @@ func (r *run) setStage(ctx context.Context, dir string) error {
 func (r *run) startBroker(ctx context.Context) error {
 	options := natstest.Options{Dir: filepath.Join(r.stage.Dir, "nats")}
 	if !r.subject.splitsBodies {
-		options.MaxPayload = int32(max(defaultMaxPayload, r.stage.BodyBytes+headerRoom))
+		options.MaxPayload = int32(max(defaultMaxPayload, r.stage.BodyBytes+headerRoom)) //nolint:gosec // Validate bounds the body
 	}
 	broker, err := natstest.Start(ctx, options)
 	if err != nil {

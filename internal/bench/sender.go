@@ -60,33 +60,31 @@ func (s *sender) send(ctx context.Context, n eventNumber) (int, error) {
 			return 0, err
 		}
 	}
-	response, err := s.exchange(n)
-	if err != nil {
-		s.disconnect()
-		return 0, err
-	}
-	if response.Close {
+	status, keepAlive, err := s.exchange(n)
+	if !keepAlive {
 		s.disconnect()
 	}
-	return response.StatusCode, nil
+	return status, err
 }
 
-func (s *sender) exchange(n eventNumber) (*http.Response, error) {
+func (s *sender) exchange(n eventNumber) (status int, keepAlive bool, err error) {
 	now := time.Now()
 	if err := s.conn.SetDeadline(now.Add(s.patience)); err != nil {
-		return nil, err
+		return 0, false, err
 	}
 	request := net.Buffers{s.requestHead(n, now), s.bodyTail}
 	if _, err := request.WriteTo(s.conn); err != nil {
-		return nil, err
+		return 0, false, err
 	}
 	response, err := http.ReadResponse(s.reader, nil)
 	if err != nil {
-		return nil, err
+		return 0, false, err
 	}
 	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, response.Body)
-	return response, err
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		return 0, false, err
+	}
+	return response.StatusCode, !response.Close, nil
 }
 
 // requestHead is the request up to the tail of its body.

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"errors"
-	"os/exec"
 
 	"github.com/hookline/hookline/internal/bench/plain"
 	"github.com/hookline/hookline/internal/natstest/child"
@@ -27,7 +26,7 @@ func Bento(binary string) Subject {
 			configs = append(configs, path)
 		}
 		args := append([]string{"--config", configs[0], "streams", "--no-api"}, configs[1:]...)
-		return child.Start(BentoName, exec.Command(binary, args...))
+		return child.Start(BentoName, child.Command(binary, args...))
 	}
 	ready := func(ctx context.Context, s *stage) error {
 		return errors.Join(s.Webhooks.Listening(ctx), answersOK(ctx, s.Admin, "/ready"))

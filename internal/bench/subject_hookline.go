@@ -27,7 +27,7 @@ func Hookline(binary string, embedded bool) Subject {
 		if err != nil {
 			return nil, err
 		}
-		cmd := exec.Command(binary, "serve")
+		cmd := child.Command(binary, "serve")
 		cmd.Env = append(slices.DeleteFunc(os.Environ(), isHooklineSetting),
 			"HOOKLINE_CONFIG="+config,
 			"HOOKLINE_DATA_DIR="+filepath.Join(s.Dir, "data"),
@@ -52,6 +52,7 @@ func isHooklineSetting(variable string) bool {
 // BuildHookline builds the checkout's hookline into dir, and returns the binary's path.
 func BuildHookline(ctx context.Context, dir string) (string, error) {
 	binary := filepath.Join(dir, "hookline")
+	//nolint:gosec // only the folder varies
 	output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/hookline/hookline/cmd/hookline").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build hookline: %w\n%srun the benchmark inside the checkout, or name a binary with --hookline", err, output)

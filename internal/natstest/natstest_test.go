@@ -96,7 +96,9 @@ func TestOptionsReachTheServer(t *testing.T) {
 		if got := connect(t, s.URL(), nats.Token("sesame")).Conn().MaxPayload(); got != 4096 {
 			t.Errorf("max payload = %d", got)
 		}
-		response, err := http.Get(s.MonitorURL() + "/jsz")
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.MonitorURL()+"/jsz", nil)
+		check(t, err)
+		response, err := http.DefaultClient.Do(request)
 		check(t, err)
 		var jsz struct {
 			Config struct {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -33,15 +32,11 @@ type pipeline struct {
 
 // Run serves until ctx ends. The streams must exist; see CreateStreams.
 func Run(ctx context.Context, config Config) error {
-	conn, err := nats.Connect(config.NATSURL)
+	js, err := connect(config.NATSURL)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return err
-	}
+	defer js.Conn().Close()
 	// The default of two idle connections a host would make most calls dial.
 	transport := &http.Transport{MaxIdleConnsPerHost: config.Concurrency, DisableCompression: true}
 	p := &pipeline{Config: config, js: js, client: &http.Client{Transport: transport}}

@@ -18,18 +18,22 @@ const (
 	Results = "results_"
 )
 
+func connect(url string) (jetstream.JetStream, error) {
+	conn, err := nats.Connect(url)
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(conn)
+}
+
 // CreateStreams makes the streams of each route. They keep finished messages, as hookline's do:
 // removing each on its ack costs another write, and much of the throughput.
 func CreateStreams(ctx context.Context, natsURL string, routes []string) error {
-	conn, err := nats.Connect(natsURL)
+	js, err := connect(natsURL)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return err
-	}
+	defer js.Conn().Close()
 	for _, route := range routes {
 		for _, name := range []string{Events + route, Results + route} {
 			if _, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Duplicates: 72 * time.Hour}); err != nil {

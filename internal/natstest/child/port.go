@@ -16,12 +16,12 @@ type Port struct {
 
 // ReservePort reserves a free loopback port.
 func ReservePort() (*Port, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, fmt.Errorf("reserve a port: %w", err)
 	}
 	defer listener.Close()
-	dialed, err := net.Dial("tcp", listener.Addr().String())
+	dialed, err := new(net.Dialer).DialContext(context.Background(), "tcp", listener.Addr().String())
 	if err != nil {
 		return nil, fmt.Errorf("reserve a port: %w", err)
 	}

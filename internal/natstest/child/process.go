@@ -28,6 +28,11 @@ type Process struct {
 	exitErr error // set before exited is closed
 }
 
+// Command is a command for Start. It has no context, because Kill or Stop ends the process.
+func Command(program string, args ...string) *exec.Cmd {
+	return exec.Command(program, args...) //nolint:gosec,noctx // the developer names the program
+}
+
 // Start starts cmd and keeps the end of its output. The name is for errors.
 func Start(name string, cmd *exec.Cmd) (*Process, error) {
 	p := &Process{name: name, cmd: cmd, output: new(tail), exited: make(chan struct{})}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"sync/atomic"
 	"syscall"
@@ -66,7 +65,7 @@ func (r *Role[Config]) Start(config Config) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", r.Name, err)
 	}
-	cmd := exec.Command(self)
+	cmd := Command(self)
 	cmd.Env = append(os.Environ(), r.Env+"="+string(encoded))
 	return Start(r.Name, cmd)
 }
