@@ -68,7 +68,7 @@ func TestAlertCopiesAndReminders(t *testing.T) {
 	later := open(t, of("alertmanager"), func(h *Handler) { h.store = windowsScaled{h.store} })
 	later.expect(later.send(firing), 202, "accepted")
 	later.expect(later.send(firing), 202, "accepted")
-	if later.stored().GetRunId() == later.stored().GetRunId() {
+	if first, reminder := later.stored(), later.stored(); first.GetRunId() == reminder.GetRunId() {
 		t.Error("the reminder has the first notice's run id")
 	}
 }

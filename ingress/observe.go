@@ -86,7 +86,7 @@ func (t *throttle) warn(log *zerolog.Logger, now time.Time) *zerolog.Event {
 		t.skipped++
 		return nil
 	}
-	line := log.Warn()
+	line := log.Warn() //nolint:zerologlint // The caller finishes the line.
 	if t.skipped > 0 {
 		line = line.Int("not_logged", t.skipped)
 	}

@@ -59,7 +59,7 @@ type key struct {
 }
 
 type signer struct {
-	hash.Hash
+	hmac             hash.Hash
 	scratch, encoded []byte
 }
 
@@ -100,7 +100,7 @@ func (m *mac) key(value secret.Value) (*key, error) {
 			return nil, err
 		}
 	}
-	return &key{signers: sync.Pool{New: func() any { return &signer{Hash: hmac.New(m.hash, raw)} }}}, nil
+	return &key{signers: sync.Pool{New: func() any { return &signer{hmac: hmac.New(m.hash, raw)} }}}, nil
 }
 
 func (m *mac) check(r *http.Request, keys []*key, now time.Time) (Claim, error) {
@@ -146,11 +146,11 @@ func (m *mac) verify(claim Claim, body []byte) (secretIndex int, ok bool) {
 func (m *mac) compute(k *key, st stamp, body []byte, use func(signature []byte)) {
 	s, _ := k.signers.Get().(*signer)
 	defer k.signers.Put(s)
-	s.Reset()
+	s.hmac.Reset()
 	for _, part := range m.parts {
 		switch part {
 		case "{body}":
-			s.Write(body)
+			s.hmac.Write(body)
 			continue
 		case "{timestamp}":
 			part = st.timestamp
@@ -158,9 +158,9 @@ func (m *mac) compute(k *key, st stamp, body []byte, use func(signature []byte))
 			part = st.id
 		}
 		s.scratch = append(s.scratch[:0], part...)
-		s.Write(s.scratch)
+		s.hmac.Write(s.scratch)
 	}
-	s.scratch = s.Sum(s.scratch[:0])
+	s.scratch = s.hmac.Sum(s.scratch[:0])
 	s.encoded = m.encode(s.encoded[:0], s.scratch)
 	use(s.encoded)
 }

@@ -103,35 +103,38 @@ func TestDerivedVectors(t *testing.T) {
 	)
 }
 
-// checkVectors shows that each passes, and fails with any one bit of its body or headers changed.
 func checkVectors(t *testing.T, vectors ...vector) {
 	t.Helper()
 	for _, v := range vectors {
 		for name := range strings.FieldsSeq(v.kinds) {
-			t.Run(name, func(t *testing.T) {
-				kind, now := newKind(t, name, v.custom), time.Unix(cmp.Or(v.unix, epoch.Unix()), 0)
-				s := newSender(t, kind, v.secret)
-				if _, err := verify(s, v.header, v.body, now); err != nil {
-					t.Fatalf("the vector fails: %v", err)
-				}
-				if _, err := verify(newSender(t, kind, "x"+v.secret), v.header, v.body, now); err == nil {
-					t.Error("passes with another secret")
-				}
-				for body := range bitFlips(v.body) {
-					if _, err := verify(s, v.header, body, now); err == nil {
-						t.Errorf("passes with the body %q", body)
-					}
-				}
-				for field := range v.header {
-					altered := v.header.Clone()
-					for value := range bitFlips(v.header.Get(field)) {
-						altered.Set(field, value)
-						if _, err := verify(s, altered, v.body, now); err == nil {
-							t.Errorf("passes with %s: %q", field, value)
-						}
-					}
-				}
-			})
+			t.Run(name, func(t *testing.T) { v.check(t, name) })
+		}
+	}
+}
+
+// check shows that the vector passes, and fails with any one bit of its body or headers changed.
+func (v vector) check(t *testing.T, name string) {
+	t.Helper()
+	kind, now := newKind(t, name, v.custom), time.Unix(cmp.Or(v.unix, epoch.Unix()), 0)
+	s := newSender(t, kind, v.secret)
+	if _, err := verify(s, v.header, v.body, now); err != nil {
+		t.Fatalf("the vector fails: %v", err)
+	}
+	if _, err := verify(newSender(t, kind, "x"+v.secret), v.header, v.body, now); err == nil {
+		t.Error("passes with another secret")
+	}
+	for body := range bitFlips(v.body) {
+		if _, err := verify(s, v.header, body, now); err == nil {
+			t.Errorf("passes with the body %q", body)
+		}
+	}
+	for field := range v.header {
+		altered := v.header.Clone()
+		for value := range bitFlips(v.header.Get(field)) {
+			altered.Set(field, value)
+			if _, err := verify(s, altered, v.body, now); err == nil {
+				t.Errorf("passes with %s: %q", field, value)
+			}
 		}
 	}
 }
