@@ -91,6 +91,10 @@ func letterIn(r *record) (Letter, error) {
 func (b *Bus) Letters(ctx context.Context, query LetterQuery) iter.Seq2[Letter, error] {
 	filter := b.dead.subject(kindLetter, cmp.Or(query.Route, "*"), cmp.Or(query.Target, "*"), cmp.Or(query.Cause, "*"), "*")
 	return func(yield func(Letter, error) bool) {
+		// A reader that follows the stream mostly finds nothing new, which one request can tell.
+		if first, err := b.dead.next(ctx, filter, query.After); first == nil && err == nil {
+			return
+		}
 		for r, err := range b.dead.scan(ctx, filter, query.After) {
 			var letter Letter
 			if err == nil {

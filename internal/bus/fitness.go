@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 )
 
 // minAPILevel is that of NATS 2.14, whose schedules and atomic batches the streams rely on.
@@ -22,8 +23,15 @@ type unfitError struct{ error }
 
 func unfit(format string, args ...any) error { return unfitError{fmt.Errorf(format, args...)} }
 
-// Check reports whether the broker is there and fit. It stores nothing.
-func (b *Bus) Check(ctx context.Context) error { return b.checkBroker(ctx) }
+// Check reports whether an external broker is there and fit. It stores nothing.
+func Check(ctx context.Context, cfg Config, log zerolog.Logger) error {
+	b, err := Open(cfg, log)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	return b.checkBroker(ctx)
+}
 
 func (b *Bus) checkBroker(ctx context.Context) error {
 	conn := b.control.Conn()

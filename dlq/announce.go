@@ -1,0 +1,141 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/rs/zerolog"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// NoticeEvent is the event type of the message that an on_failure target gets.
+	NoticeEvent = "hookline.dead_letters"
+
+	announceCursor = "on_failure"
+	// The pause between batches doubles while letters keep coming, so a storm makes few messages.
+	shortPause = 2 * time.Second
+	longPause  = time.Minute
+)
+
+// Feed is the dead letters in order, and how far they have been announced.
+type Feed interface {
+	Letters(ctx context.Context, query bus.LetterQuery) iter.Seq2[bus.Letter, error]
+	Cursor(ctx context.Context, name string) (uint64, error)
+	SetCursor(ctx context.Context, name string, sequence uint64) error
+}
+
+// Announcer tells each route's on_failure target of its new dead letters, in batches.
+type Announcer struct {
+	Feed Feed
+	// Send stores a result for delivery.
+	Send func(ctx context.Context, job *pb.Job) error
+	// TargetOf returns a route's on_failure target, or "".
+	TargetOf func(route string) string
+	Log      zerolog.Logger
+}
+
+// Run announces until ctx ends. Only one process of the fleet may run it at a time.
+func (a Announcer) Run(ctx context.Context) {
+	for pause := shortPause; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		sent, err := a.Announce(ctx)
+		if err != nil && ctx.Err() == nil {
+			a.Log.Debug().Err(err).Msg("cannot announce dead letters; the next batch will hold them")
+		}
+		if pause = min(2*pause, longPause); sent == 0 {
+			pause = shortPause
+		}
+	}
+}
+
+// Announce sends one notice for each route with new letters, and returns how many.
+func (a Announcer) Announce(ctx context.Context) (int, error) {
+	announced, err := a.Feed.Cursor(ctx, announceCursor)
+	if err != nil {
+		return 0, err
+	}
+	latest, batches := announced, map[string]*batch{}
+	for stored, err := range a.Feed.Letters(ctx, bus.LetterQuery{After: announced}) {
+		if err != nil {
+			return 0, err
+		}
+		latest = stored.Sequence
+		route := stored.GetRoute()
+		if target := a.TargetOf(route); target != "" && !stored.GetNotice() {
+			batches[route] = cmp.Or(batches[route], &batch{target: target})
+			batches[route].add(letterOf(stored.DeadLetter))
+		}
+	}
+	for _, batch := range batches {
+		if err := a.Send(ctx, batch.notice()); err != nil {
+			return 0, err
+		}
+	}
+	if latest == announced {
+		return 0, nil
+	}
+	return len(batches), a.Feed.SetCursor(ctx, announceCursor, latest)
+}
+
+// batch is one route's new letters, by where and why they failed.
+type batch struct {
+	target string
+	total  int
+	latest Letter
+	groups []group
+}
+
+type group struct {
+	sample Letter
+	count  int
+}
+
+func (b *batch) add(letter Letter) {
+	b.total++
+	b.latest = letter
+	i := slices.IndexFunc(b.groups, func(g group) bool { return g.sample.Target == letter.Target && g.sample.Cause == letter.Cause })
+	if i < 0 {
+		i, b.groups = len(b.groups), append(b.groups, group{sample: letter})
+	}
+	b.groups[i].count++
+}
+
+func (b *batch) notice() *pb.Job {
+	route := b.latest.Route
+	var text strings.Builder
+	fmt.Fprintf(&text, "Route %s has %s.\n\n", route, english.Plural(b.total, "new dead letter", ""))
+	for _, g := range b.groups {
+		where := "the run"
+		if g.sample.Stage == Delivery {
+			where = "delivery to " + g.sample.Target
+		}
+		fmt.Fprintf(&text, "- %d in %s (%s), such as %s: %s\n", g.count, where, g.sample.Cause, g.sample.DeliveryID, g.sample.Error)
+	}
+	fmt.Fprintf(&text, "\nSee them with `hookline dlq list --route %s`.", route)
+
+	// The same batch gets the same id, so that a repeat after a crash is stored once.
+	id := "notice-" + b.latest.ID
+	return &pb.Job{
+		RunId:      id,
+		Route:      route,
+		DeliveryId: id,
+		EventType:  NoticeEvent,
+		AcceptedAt: timestamppb.Now(),
+		Targets:    []string{b.target},
+		Work:       &pb.Job_Result{Result: &pb.Result{Text: text.String(), Notice: true}},
+	}
+}

@@ -1,0 +1,60 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/hookline/hookline/internal/secret"
+)
+
+// Client calls the admin API.
+type Client struct {
+	URL   string
+	Token secret.Value
+	HTTP  *http.Client
+}
+
+func call[T any](ctx context.Context, c *Client, method, path string, body any) (result T, err error) {
+	response, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return result, err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+		return result, fmt.Errorf("read the admin API's answer: %w", err)
+	}
+	return result, nil
+}
+
+// send returns only successes. A refusal is an *Error.
+func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
+	var encoded bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, &encoded)
+	if err != nil {
+		return nil, fmt.Errorf("HOOKLINE_ADMIN_URL: %w", err)
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
+	response, err := c.HTTP.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("cannot reach hookline at %s: %w; start `hookline serve`, or set HOOKLINE_ADMIN_URL", c.URL, failed.Err)
+	} else if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
+	}
+	defer response.Body.Close()
+	refusal := &Error{Status: response.StatusCode}
+	if json.NewDecoder(response.Body).Decode(refusal) != nil || refusal.Message == "" {
+		refusal.Message = fmt.Sprintf("%s answered %s; is HOOKLINE_ADMIN_URL hookline's admin port?", c.URL, response.Status)
+	}
+	return nil, refusal
+}

@@ -1,0 +1,130 @@
+// Package admin is the admin port: probes and metrics for every role, and the admin API behind a
+// token. It also holds the API's client, so that both ends share their types.
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/secret"
+)
+
+const maxRequestBytes = 1 << 20
+
+// API is what the admin role adds to the port.
+type API struct {
+	Token   secret.Value
+	Letters *dlq.Queue
+	Routes  Routes
+	Log     zerolog.Logger
+}
+
+// Handler serves the admin port. api is nil without the admin role.
+func Handler(ready func() bool, metrics prometheus.Gatherer, api *API) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !ready() {
+			http.Error(w, "the broker does not answer, or the process is stopping", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	if api == nil {
+		mux.Handle("/", endpoint(func(http.ResponseWriter, *http.Request) error {
+			return Refuse(http.StatusNotFound, "this process lacks the admin role; point HOOKLINE_ADMIN_URL at one that has it")
+		}))
+		return mux
+	}
+	mux.Handle("/", api.guard(api.routes()))
+	return mux
+}
+
+func (a *API) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
+	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
+	mux.Handle("POST /v1/dlq/redrive", endpoint(a.redrive))
+	mux.Handle("GET /v1/routes", endpoint(a.listRoutes))
+	mux.Handle("PUT /v1/routes/{name}", endpoint(a.subscribe))
+	mux.Handle("DELETE /v1/routes/{name}", endpoint(a.unsubscribe))
+	mux.Handle("POST /v1/routes/{name}/test", endpoint(a.testRoute))
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	return mux
+}
+
+func (a *API) guard(next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(a.Token.Reveal()))
+	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
+		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if got := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			return Refuse(http.StatusUnauthorized, "the admin token is missing or wrong; set HOOKLINE_ADMIN_TOKEN to the server's")
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	})
+}
+
+// Error is the body of every answer that is not a success.
+type Error struct {
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Refuse makes the error for a request that is at fault. Any other error answers 503.
+func Refuse(status int, format string, args ...any) error {
+	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// endpoint is a handler that leaves its errors to one place.
+type endpoint func(http.ResponseWriter, *http.Request) error
+
+func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	err := e(w, r)
+	if err == nil {
+		return
+	}
+	refusal, ok := errors.AsType[*Error](err)
+	switch {
+	case ok:
+	case errors.Is(err, bus.ErrNoLetter):
+		refusal = &Error{Status: http.StatusNotFound, Message: err.Error() + "; `hookline dlq list` shows the ids"}
+	default:
+		refusal = &Error{Status: http.StatusServiceUnavailable, Message: "the broker did not answer: " + err.Error()}
+	}
+	_ = answer(w, refusal.Status, refusal)
+}
+
+func answer[T any](w http.ResponseWriter, status int, body T) error {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only when the caller has left.
+	return nil
+}
+
+func decode[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return body, Refuse(http.StatusBadRequest, "the request's body: %v", err)
+	}
+	return body, nil
+}

@@ -1,0 +1,201 @@
+// Package app wires the roles of one process together by hand, and runs them.
+package app
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/internal/outbound"
+)
+
+// Options is what one process is to be.
+type Options struct {
+	Settings Settings
+	Roles    Roles
+	Log      zerolog.Logger
+	// Reload asks for the config to be read again. It may be nil.
+	Reload <-chan os.Signal
+	// Hurry, once closed, ends the wait for work in progress at a shutdown. It may be nil.
+	Hurry <-chan struct{}
+	// Ready, if set, is called when events can be stored, with the addresses as they were bound.
+	Ready func(Settings)
+}
+
+type process struct {
+	Options
+	config          *config.Config
+	bus             *bus.Bus
+	routes          *routes
+	metrics         *prometheus.Registry
+	webhooks, admin *port
+	ready           atomic.Bool
+}
+
+// Run runs the process until ctx ends, and then shuts it down in two steps: it stops taking work
+// and finishes what it has, and after the grace period it hands back what is left.
+func Run(ctx context.Context, options Options) error {
+	p := &process{Options: options, metrics: prometheus.NewRegistry()}
+	p.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if p.Roles.Admin && !p.Settings.Embedded() && p.Settings.AdminToken.IsZero() {
+		return errors.New("with an external broker the admin role needs HOOKLINE_ADMIN_TOKEN; make one with " +
+			"`openssl rand -hex 32`, or leave the role out with --roles")
+	}
+	client := outbound.New()
+	defer client.Close()
+	var err error
+	if p.config, err = config.Load(p.Settings.ConfigFile, p.Settings.ConfigOptions(p.Roles, client)); err != nil {
+		return err
+	}
+	if p.bus, err = bus.Open(p.Settings.Config, p.Log); err != nil {
+		return err
+	}
+	defer p.bus.Close()
+	if p.Settings.Embedded() {
+		if err := p.Settings.fillKeys(); err != nil {
+			return err
+		}
+	}
+	if err := p.bind(ctx); err != nil {
+		return err
+	}
+	return p.serve(ctx)
+}
+
+func (p *process) bind(ctx context.Context) (err error) {
+	s := &p.Settings
+	if p.admin, err = listen(ctx, portSettings{"HOOKLINE_ADMIN", s.AdminAddr, s.AdminCert, s.AdminKey}, p.Log); err != nil {
+		return err
+	}
+	s.AdminAddr = p.admin.listener.Addr().String()
+	if !p.Roles.Ingress {
+		return nil
+	}
+	if p.webhooks, err = listen(ctx, portSettings{"HOOKLINE_WEBHOOK", s.WebhookAddr, s.WebhookCert, s.WebhookKey}, p.Log); err != nil {
+		p.admin.stop(ctx)
+		return err
+	}
+	s.WebhookAddr = p.webhooks.listener.Addr().String()
+	return nil
+}
+
+// serve opens the ports before the broker answers, so that probes and senders are told how it stands.
+func (p *process) serve(ctx context.Context) error {
+	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, log: p.Log}
+	group, running := errgroup.WithContext(ctx)
+	if p.webhooks != nil {
+		p.routes.ingress = ingress.New(p.bus, p.Log, p.metrics)
+	}
+	p.routes.setConfig(p.config)
+	if p.webhooks != nil {
+		group.Go(func() error { return p.webhooks.serve(p.routes.untilLoaded(p.routes.ingress)) })
+	}
+	group.Go(func() error {
+		return p.admin.serve(admin.Handler(func() bool { return p.ready.Load() && p.bus.Healthy() }, p.metrics, p.adminAPI()))
+	})
+
+	var workers *bus.Workers
+	revision, err := p.routes.load(running)
+	if err == nil {
+		if p.Roles.Worker || p.Roles.Delivery {
+			workers = p.bus.StartWorkers() //nolint:contextcheck // Workers outlive ctx, until Stop.
+			p.routes.setWorkers(workers)
+		}
+		p.startChores(running, group, revision)
+		p.announceReady()
+		<-running.Done()
+	} else if running.Err() != nil {
+		err = nil
+	}
+	p.shutDown(context.WithoutCancel(ctx), workers)
+	return errors.Join(err, group.Wait())
+}
+
+func (p *process) adminAPI() *admin.API {
+	if !p.Roles.Admin {
+		return nil
+	}
+	return &admin.API{Token: p.Settings.AdminToken, Letters: dlq.New(p.bus), Routes: p.routes, Log: p.Log}
+}
+
+func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscriptions uint64) {
+	chores := []func(context.Context){
+		p.bus.Keep,
+		func(ctx context.Context) { p.bus.WatchSubscriptions(ctx, subscriptions, p.routes.setSubscriptions) },
+		func(ctx context.Context) { p.config.Watch(ctx, p.Reload, p.reloaded) },
+	}
+	if p.Roles.Delivery {
+		announcer := dlq.Announcer{Feed: p.bus, Send: p.bus.Enter, TargetOf: p.routes.failureTarget, Log: p.Log}
+		chores = append(chores, func(ctx context.Context) { p.bus.Lead(ctx, "on_failure", announcer.Run) })
+	}
+	for _, chore := range chores {
+		group.Go(func() error {
+			chore(ctx)
+			return nil
+		})
+	}
+}
+
+func (p *process) reloaded(cfg *config.Config, err error) {
+	if err != nil {
+		p.Log.Error().Err(err).Msg("the changed config has a fault; the last good one stays")
+		return
+	}
+	p.routes.setConfig(cfg)
+	p.Log.Info().Int("routes", len(cfg.Routes)).Msg("reloaded the config")
+}
+
+func (p *process) announceReady() {
+	p.ready.Store(true)
+	line := p.Log.Info().Stringer("roles", &p.Roles).Int("routes", len(p.config.Routes)).Str("admin_addr", p.Settings.AdminAddr)
+	if p.webhooks != nil {
+		line.Str("webhook_addr", p.Settings.WebhookAddr)
+	}
+	if p.Settings.Embedded() {
+		line.Str("data_dir", p.Settings.Dir())
+	}
+	line.Msg("ready")
+	if p.Ready != nil {
+		p.Ready(p.Settings)
+	}
+}
+
+func (p *process) shutDown(ctx context.Context, workers *bus.Workers) {
+	grace := time.Duration(p.Settings.ShutdownGrace)
+	if p.ready.Swap(false) {
+		p.Log.Info().Stringer("grace", grace).Msg("stopping: finishing the work in hand; a second signal hands it back at once")
+	}
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	go func() {
+		select {
+		case <-p.Hurry:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
+	var stopping sync.WaitGroup
+	if p.webhooks != nil {
+		stopping.Go(func() { p.webhooks.stop(ctx) })
+	}
+	if workers != nil {
+		stopping.Go(func() { workers.Stop(ctx) })
+	}
+	stopping.Wait()
+	// Probes and metrics are answered for as long as there is work.
+	p.admin.stop(ctx)
+}

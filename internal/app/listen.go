@@ -1,0 +1,144 @@
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	stdlog "log"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// port is a listening HTTP server.
+type port struct {
+	listener net.Listener
+	server   *http.Server
+}
+
+// portSettings are the variables that begin with prefix.
+type portSettings struct{ prefix, addr, cert, key string }
+
+func listen(ctx context.Context, s portSettings, log zerolog.Logger) (*port, error) {
+	server := &http.Server{
+		ReadHeaderTimeout: 5 * time.Second,
+		// Above the minute after which most load balancers drop an idle connection themselves.
+		IdleTimeout:    75 * time.Second,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       stdlog.New(serverLog{log}, "", 0),
+	}
+	if s.cert != "" || s.key != "" {
+		certificate := &certificate{certFile: s.cert, keyFile: s.key, log: log}
+		if err := certificate.load(); err != nil {
+			return nil, fmt.Errorf("%s_TLS_CERT and %[1]s_TLS_KEY must name a PEM certificate and its key: %w", s.prefix, err)
+		}
+		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate.get}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w; stop what has that address, or set another %s_ADDR", err, s.prefix)
+	}
+	return &port{listener, server}, nil
+}
+
+func (p *port) serve(handler http.Handler) (err error) {
+	p.server.Handler = handler
+	if p.server.TLSConfig != nil {
+		err = p.server.ServeTLS(p.listener, "", "")
+	} else {
+		err = p.server.Serve(p.listener)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// stop lets the requests under way finish, until ctx ends.
+func (p *port) stop(ctx context.Context) {
+	if p.server.Shutdown(ctx) != nil {
+		_ = p.server.Close()
+	}
+	_ = p.listener.Close() // For a port that was never served.
+}
+
+// serverLog keeps strangers' failed handshakes out of the default log.
+type serverLog struct{ log zerolog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	level, text := zerolog.WarnLevel, strings.TrimSpace(string(line))
+	if strings.Contains(text, "TLS handshake error") {
+		level = zerolog.DebugLevel
+	}
+	l.log.WithLevel(level).Msg(text)
+	return len(line), nil
+}
+
+// certificate follows its files, which are renewed while the process runs.
+type certificate struct {
+	certFile, keyFile string
+	log               zerolog.Logger
+
+	mu       sync.Mutex
+	current  *tls.Certificate
+	loadedAt time.Time
+	failing  bool
+}
+
+func (c *certificate) load() error {
+	c.loadedAt = time.Now()
+	loaded, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err == nil {
+		c.current = &loaded
+	}
+	return err
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.loadedAt) > time.Second {
+		err := c.load()
+		if err != nil && !c.failing {
+			c.log.Warn().Err(err).Msg("cannot read the renewed certificate; the last good one stays")
+		}
+		c.failing = err != nil
+	}
+	return c.current, nil
+}
+
+// OwnClient is for calls to hookline's own ports. It trusts their certificates, and HOOKLINE_TLS_CA.
+func (s Settings) OwnClient() (*http.Client, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range []string{s.TrustedCA, s.AdminCert, s.WebhookCert} {
+		if file == "" {
+			continue
+		}
+		pem, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("read a certificate to trust: %w", err)
+		}
+		if !roots.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", file)
+		}
+	}
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:             http.ProxyFromEnvironment,
+			DialContext:       (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+			TLSClientConfig:   &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			DisableKeepAlives: true,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}, nil
+}

@@ -1,0 +1,147 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/subscription"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+var errShadowed = errors.New("the config file has a route of this name, which wins")
+
+// routes joins the config file's routes with the subscribed ones, and hands every change of either
+// to the process's roles.
+type routes struct {
+	settings Settings
+	roles    Roles
+	bus      *bus.Bus
+	log      zerolog.Logger
+	ingress  *ingress.Handler // nil without the role
+	loaded   atomic.Bool
+
+	mu            sync.Mutex
+	workers       *bus.Workers // nil without the roles, and until the broker answers
+	config        *config.Config
+	subscriptions []*pb.Subscription
+	live          []*config.Route
+	// problems says why a subscription is not live.
+	problems map[string]error
+}
+
+// load waits for the broker, and returns the revision of the subscriptions that it found there.
+func (r *routes) load(ctx context.Context) (uint64, error) {
+	var names []string
+	for _, route := range r.currentConfig().Routes {
+		names = append(names, route.Name)
+	}
+	if err := r.bus.Prepare(ctx, names); err != nil {
+		return 0, err
+	}
+	all, revision, err := r.bus.Subscriptions(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("read the subscribed routes: %w", err)
+	}
+	r.setSubscriptions(all)
+	r.loaded.Store(true)
+	return revision, nil
+}
+
+// untilLoaded answers 503 while the routes are not all known. A 404 would lose a subscribed
+// route's event, since few senders retry one.
+func (r *routes) untilLoaded(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.loaded.Load() {
+			next.ServeHTTP(w, request)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json; charset=utf-8")
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		fmt.Fprint(w, `{"error":"Admission unavailable; retry this delivery"}`)
+	})
+}
+
+func (r *routes) currentConfig() *config.Config {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.config
+}
+
+func (r *routes) setConfig(cfg *config.Config)            { r.change(func() { r.config = cfg }) }
+func (r *routes) setSubscriptions(all []*pb.Subscription) { r.change(func() { r.subscriptions = all }) }
+func (r *routes) setWorkers(workers *bus.Workers)         { r.change(func() { r.workers = workers }) }
+
+func (r *routes) change(set func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	set()
+
+	known := r.problems
+	r.live, r.problems = slices.Clone(r.config.Routes), map[string]error{}
+	for _, s := range r.subscriptions {
+		route, err := r.build(r.config, s)
+		if err == nil {
+			r.live = append(r.live, route)
+			continue
+		}
+		if r.problems[s.GetName()] = err; known[s.GetName()] == nil {
+			r.log.Error().Str("route", s.GetName()).Err(err).Msg("a subscribed route is not served")
+		}
+	}
+
+	// The stages come first, so that an event of a new route finds them running.
+	if r.workers != nil {
+		r.workers.Apply(stages(r.live, r.config.Targets, r.roles))
+	}
+	if r.ingress != nil {
+		addresses := make([]*ingress.Route, len(r.live))
+		for i, route := range r.live {
+			addresses[i] = route.Ingress
+		}
+		r.ingress.SetRoutes(addresses)
+	}
+}
+
+// build makes a subscription's route. Only the ingress role decrypts its secret.
+func (r *routes) build(cfg *config.Config, s *pb.Subscription) (*config.Route, error) {
+	if cfg.Route(s.GetName()) != nil {
+		return nil, errShadowed
+	}
+	keys := subscription.RouteConfig(s)
+	if r.roles.Ingress {
+		plain, err := subscription.Secret(s, r.settings.SecretKey)
+		if err != nil {
+			return nil, err
+		}
+		keys.Ingress.Secret = []secret.Value{plain}
+	}
+	return cfg.BuildRoute(s.GetName(), keys)
+}
+
+func (r *routes) find(name string) *config.Route {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.IndexFunc(r.live, func(route *config.Route) bool { return route.Name == name }); i >= 0 {
+		return r.live[i]
+	}
+	return nil
+}
+
+func (r *routes) failureTarget(name string) string {
+	if route := r.find(name); route != nil {
+		return route.Config.Delivery.OnFailure
+	}
+	return ""
+}

@@ -1,0 +1,114 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"reflect"
+
+	"github.com/caarlos0/env/v11"
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/setting"
+)
+
+// minKeyLength is for the admin token and the secret key.
+const minKeyLength = 16
+
+// Settings is what a process reads from its environment. docs/configuration.md lists them.
+type Settings struct {
+	bus.Config
+
+	ConfigFile string `env:"HOOKLINE_CONFIG" envDefault:"hookline.yaml"`
+
+	WebhookAddr   string       `env:"HOOKLINE_WEBHOOK_ADDR" envDefault:"127.0.0.1:8644"`
+	WebhookURL    string       `env:"HOOKLINE_WEBHOOK_URL"`
+	WebhookCert   string       `env:"HOOKLINE_WEBHOOK_TLS_CERT"`
+	WebhookKey    string       `env:"HOOKLINE_WEBHOOK_TLS_KEY"`
+	WebhookSecret secret.Value `env:"WEBHOOK_SECRET"`
+	SecretKey     secret.Value `env:"HOOKLINE_SECRET_KEY"`
+
+	AdminAddr  string       `env:"HOOKLINE_ADMIN_ADDR" envDefault:"127.0.0.1:8645"`
+	AdminURL   string       `env:"HOOKLINE_ADMIN_URL"`
+	AdminCert  string       `env:"HOOKLINE_ADMIN_TLS_CERT"`
+	AdminKey   string       `env:"HOOKLINE_ADMIN_TLS_KEY"`
+	AdminToken secret.Value `env:"HOOKLINE_ADMIN_TOKEN"`
+	// TrustedCA is for the commands, where a port's certificate is a private one.
+	TrustedCA string `env:"HOOKLINE_TLS_CA"`
+
+	ShutdownGrace setting.Duration `env:"HOOKLINE_SHUTDOWN_GRACE" envDefault:"20s"`
+	LogLevel      zerolog.Level    `env:"HOOKLINE_LOG_LEVEL"      envDefault:"info"`
+	LogFormat     LogFormat        `env:"HOOKLINE_LOG_FORMAT"`
+
+	environment map[string]string
+}
+
+// ReadSettings reads an environment in the form of [os.Environ].
+func ReadSettings(environ []string) (Settings, error) {
+	s := Settings{environment: env.ToMap(environ)}
+	if err := env.ParseWithOptions(&s, env.Options{Environment: s.environment}); err != nil {
+		if bad, ok := errors.AsType[env.ParseError](err); ok {
+			field, _ := reflect.TypeFor[Settings]().FieldByName(bad.Name)
+			err = fmt.Errorf("%s: %w", field.Tag.Get("env"), bad.Err)
+		}
+		return s, err
+	}
+	for name, key := range map[string]secret.Value{"HOOKLINE_ADMIN_TOKEN": s.AdminToken, "HOOKLINE_SECRET_KEY": s.SecretKey} {
+		if !key.IsZero() && len(key.Reveal()) < minKeyLength {
+			return s, fmt.Errorf("%s has fewer than %d characters; make one with `openssl rand -hex 32`", name, minKeyLength)
+		}
+	}
+	for name, addr := range map[string]string{"HOOKLINE_WEBHOOK_ADDR": s.WebhookAddr, "HOOKLINE_ADMIN_ADDR": s.AdminAddr} {
+		if _, _, err := net.SplitHostPort(addr); err != nil {
+			return s, fmt.Errorf("%s: %q is not a host and port, such as 127.0.0.1:8644 or :8644", name, addr)
+		}
+	}
+	return s, nil
+}
+
+// Getenv reads the environment that the settings came from.
+func (s Settings) Getenv(name string) string { return s.environment[name] }
+
+// ConfigOptions is how a process with these settings and roles loads its config.
+func (s Settings) ConfigOptions(roles Roles, client *outbound.Client) config.Options {
+	return config.Options{
+		Needs:         config.Needs{Ingress: roles.Ingress, Worker: roles.Worker, Delivery: roles.Delivery},
+		Getenv:        s.Getenv,
+		DefaultSecret: s.WebhookSecret,
+		Loopback:      isLoopback(s.WebhookAddr),
+		Client:        client,
+	}
+}
+
+func isLoopback(addr string) bool {
+	host, _, _ := net.SplitHostPort(addr)
+	ip, _ := netip.ParseAddr(host)
+	return host == "localhost" || ip.IsLoopback()
+}
+
+// WebhookBase is where senders reach the webhook port.
+func (s Settings) WebhookBase() string {
+	return cmp.Or(s.WebhookURL, localURL(s.WebhookAddr, s.WebhookCert != ""))
+}
+
+// AdminBase is where commands reach the admin port.
+func (s Settings) AdminBase() string {
+	return cmp.Or(s.AdminURL, localURL(s.AdminAddr, s.AdminCert != ""))
+}
+
+func localURL(addr string, secure bool) string {
+	host, port, _ := net.SplitHostPort(addr)
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if secure {
+		return "https://" + net.JoinHostPort(host, port)
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}

@@ -1,0 +1,158 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/subscription"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// This file makes routes an [admin.Routes].
+
+func (r *routes) List() []admin.Route {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := []admin.Route{}
+	for _, route := range r.config.Routes {
+		view := r.view(route.Name, "config", route.Config)
+		if !route.Meaning.Enabled() {
+			view.Problem = "it is disabled"
+		}
+		all = append(all, view)
+	}
+	for _, s := range r.subscriptions {
+		view := r.view(s.GetName(), "subscription", subscription.RouteConfig(s))
+		if problem := r.problems[s.GetName()]; problem != nil {
+			view.Problem = problem.Error()
+		}
+		all = append(all, view)
+	}
+	return all
+}
+
+func (r *routes) view(name, source string, keys config.RouteConfig) admin.Route {
+	return admin.Route{
+		Name:        name,
+		URL:         r.settings.RouteURL(name),
+		Source:      source,
+		Description: keys.Router.Description,
+		Signature:   cmp.Or(keys.Ingress.Signature, "generic"),
+		Events:      keys.Router.Events,
+		Deliver:     keys.Delivery.Targets(),
+		DeliverOnly: keys.Agent.DeliverOnly,
+	}
+}
+
+func (r *routes) Subscribe(ctx context.Context, name string, request subscription.Request) (answer admin.Subscribed, err error) {
+	cfg := r.currentConfig()
+	if cfg.Route(name) != nil {
+		return answer, admin.Refuse(http.StatusConflict, "the config file has a route %q; edit it there, or choose another name", name)
+	}
+	err = r.update(ctx, func(all []*pb.Subscription) ([]*pb.Subscription, error) {
+		// The streams' folders would collide on a file system that ignores case.
+		if slices.ContainsFunc(r.List(), func(other admin.Route) bool { return other.Name != name && strings.EqualFold(other.Name, name) }) {
+			return nil, admin.Refuse(http.StatusConflict, "another route's name differs from %q only in case; choose another", name)
+		}
+		at := subscription.Find(all, name)
+		if at < 0 {
+			at, all = len(all), append(all, nil)
+		}
+		var err error
+		if all[at], answer.SecretKept, err = request.Apply(name, all[at], r.settings.SecretKey); err == nil {
+			_, err = r.signer(cfg, all[at])
+		}
+		if err != nil {
+			return nil, admin.Refuse(http.StatusBadRequest, "%v", err)
+		}
+		answer.Route = r.view(name, "subscription", subscription.RouteConfig(all[at]))
+		return all, nil
+	})
+	return answer, err
+}
+
+func (r *routes) Remove(ctx context.Context, name string) error {
+	return r.update(ctx, func(all []*pb.Subscription) ([]*pb.Subscription, error) {
+		if at := subscription.Find(all, name); at >= 0 {
+			return slices.Delete(all, at, at+1), nil
+		}
+		if r.currentConfig().Route(name) != nil {
+			return nil, admin.Refuse(http.StatusConflict, "route %q comes from the config file; remove it there", name)
+		}
+		return nil, noSuchRoute(name)
+	})
+}
+
+// update stores a change, and serves it in this process without waiting for the next poll.
+func (r *routes) update(ctx context.Context, change func([]*pb.Subscription) ([]*pb.Subscription, error)) error {
+	var changed []*pb.Subscription
+	err := r.bus.UpdateSubscriptions(ctx, func(all []*pb.Subscription) (_ []*pb.Subscription, err error) {
+		changed, err = change(all)
+		return changed, err
+	})
+	if err == nil {
+		r.setSubscriptions(changed)
+	}
+	return err
+}
+
+func (r *routes) Test(ctx context.Context, name string, sample admin.Sample) (admin.SampleAnswer, error) {
+	signer, err := r.signerOf(name)
+	if err != nil {
+		return admin.SampleAnswer{}, err
+	}
+	said, err := r.settings.SendSample(ctx, signer, sample)
+	if err != nil {
+		return said, admin.Refuse(http.StatusBadGateway, "%v", err)
+	}
+	return said, nil
+}
+
+func (r *routes) signerOf(name string) (*config.Route, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if route := r.config.Route(name); route != nil {
+		if route.Ingress == nil {
+			return nil, admin.Refuse(http.StatusConflict, "only the ingress role has the secret of route %q; run "+
+				"`hookline webhook test --local` where its config and secret are", name)
+		}
+		return route, nil
+	}
+	at := subscription.Find(r.subscriptions, name)
+	if at < 0 {
+		return nil, noSuchRoute(name)
+	}
+	signer, err := r.signer(r.config, r.subscriptions[at])
+	if err != nil {
+		return nil, admin.Refuse(http.StatusConflict, "route %q: %v", name, err)
+	}
+	return signer, nil
+}
+
+// signer checks a subscription as an ingress would, whatever this process's roles. It does so as
+// for a public address, since it cannot know how other replicas are bound.
+func (r *routes) signer(cfg *config.Config, s *pb.Subscription) (*config.Route, error) {
+	route, err := r.build(cfg, s)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := subscription.Secret(s, r.settings.SecretKey)
+	if err != nil {
+		return nil, err
+	}
+	keys := route.Config.Ingress
+	keys.Secret = []secret.Value{plain}
+	route.Ingress, err = ingress.NewRoute(route.Meaning, keys, ingress.RouteOptions{})
+	return route, err
+}
+
+func noSuchRoute(name string) error {
+	return admin.Refuse(http.StatusNotFound, "there is no route %q; `hookline webhook list` shows them", name)
+}

@@ -1,0 +1,131 @@
+// Package cli is hookline's commands, a file for each.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/app"
+	"github.com/hookline/hookline/internal/screen"
+)
+
+// The exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// Process is what the commands get from the operating system.
+type Process struct {
+	Args, Environ  []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Hurry is closed at the second signal to stop. The first ends the context.
+	Hurry <-chan struct{}
+}
+
+// session is one run of a command.
+type session struct {
+	Process
+	configFlag string
+	settings   app.Settings
+}
+
+// failure is an error from a command's work. Any other error is cobra's or ours about the usage.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// usageError is a wrong usage that only the command itself can see.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Run runs a command line, and returns the exit status.
+func Run(ctx context.Context, process Process) int {
+	s := &session{Process: process}
+	root := group("hookline", "Turn signed webhooks into agent runs, and deliver their results", "  hookline demo",
+		s.demoCommand(), s.initCommand(), s.checkCommand(), s.serveCommand(),
+		s.webhookCommand(), s.importCommand(), s.dlqCommand(), s.versionCommand())
+	root.PersistentFlags().StringVar(&s.configFlag, "config", "", "the config `file` (default $HOOKLINE_CONFIG, or hookline.yaml)")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(append([]string{}, process.Args...))
+	root.SetIn(process.Stdin)
+	root.SetOut(process.Stdout)
+	root.SetErr(process.Stderr)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example, completion.RunE = "  source <(hookline completion bash)", needSubcommand
+	}
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	fmt.Fprintf(process.Stderr, "hookline: %s\n", screen.Text(err.Error()))
+	if _, failed := errors.AsType[failure](err); failed {
+		return exitFailed
+	}
+	fmt.Fprintf(process.Stderr, "Run `%s --help` for the usage.\n", command.CommandPath())
+	return exitUsage
+}
+
+// group is a command that only holds others.
+func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{Use: use, Short: short, Example: example, RunE: needSubcommand, SuggestionsMinimumDistance: 2}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+func needSubcommand(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		command.SetOut(command.ErrOrStderr())
+		return errors.Join(command.Help(), errors.New("name a command"))
+	}
+	if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
+
+// work makes a command's RunE: it reads the settings, and marks the errors of the work itself.
+func (s *session) work(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) (err error) {
+		if s.settings, err = app.ReadSettings(s.Environ); err == nil {
+			if s.configFlag != "" {
+				s.settings.ConfigFile = s.configFlag
+			}
+			err = do(command.Context(), args)
+		}
+		if _, usage := errors.AsType[usageError](err); usage || err == nil {
+			return err
+		}
+		return failure{err}
+	}
+}
+
+// online is work for a command that talks to a running hookline.
+func (s *session) online(do func(ctx context.Context, api *admin.Client, args []string) error) func(*cobra.Command, []string) error {
+	return s.work(func(ctx context.Context, args []string) error {
+		api, err := s.adminClient()
+		if err != nil {
+			return err
+		}
+		return do(ctx, api, args)
+	})
+}
+
+func (s *session) adminClient() (*admin.Client, error) {
+	token, err := s.settings.LocalAdminToken()
+	if err != nil {
+		return nil, err
+	}
+	client, err := s.settings.OwnClient()
+	return &admin.Client{URL: s.settings.AdminBase(), Token: token, HTTP: client}, err
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookline/hookline/internal/app"
+)
+
+func (s *session) serveCommand() *cobra.Command {
+	roles := app.AllRoles()
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the pipeline, or some of its roles",
+		Long: "Run the pipeline, or some of its roles.\n\n" +
+			"Without HOOKLINE_NATS_URL it runs its own broker. With it, any number of processes share the work.\n" +
+			"SIGHUP reloads the config. SIGTERM finishes the work in hand; a second one hands it back at once.",
+		Example: "  hookline serve\n  HOOKLINE_NATS_URL=nats://127.0.0.1:4222 hookline serve --roles worker",
+		Args:    cobra.NoArgs,
+		RunE: s.work(func(ctx context.Context, _ []string) error {
+			reload := make(chan os.Signal, 1)
+			signal.Notify(reload, syscall.SIGHUP)
+			defer signal.Stop(reload)
+			return app.Run(ctx, app.Options{
+				Settings: s.settings, Roles: roles, Log: s.settings.Logger(s.Stderr), Reload: reload, Hurry: s.Hurry,
+			})
+		}),
+	}
+	command.Flags().Var(&roles, "roles", "the roles to run, with commas between them")
+	return command
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/internal/app"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/router"
+)
+
+// preview is what a route would make of a payload.
+type preview struct {
+	Route string `json:"route"`
+	Event string `json:"event"`
+	// Verdict is accepted, ignored or refused, and Reason says why it is not the first.
+	Verdict    string   `json:"verdict"`
+	Reason     string   `json:"reason,omitempty"`
+	DedupeKey  string   `json:"dedupe_key,omitempty"`
+	Duplicates string   `json:"duplicates"`
+	OrderKey   string   `json:"order_key,omitempty"`
+	Model      string   `json:"model,omitempty"`
+	Targets    []string `json:"targets"`
+	Prompt     string   `json:"prompt"`
+	Unresolved []string `json:"unresolved,omitempty"`
+}
+
+func (s *session) previewCommand() *cobra.Command {
+	sample := ingress.Sample{Header: http.Header{}}
+	command := &cobra.Command{
+		Use:     "preview ROUTE FILE",
+		Short:   "Show what a route of the config file makes of a payload, offline",
+		Example: "  hookline webhook preview gh-pr-opened opened.json --event pull_request",
+		Args:    routeArg(2),
+	}
+	flags := command.Flags()
+	flags.StringVar(&sample.EventType, "event", "", "the event's `type`, for a sender that names it in a header (default the route's first)")
+	flags.FuncP("header", "H", "a request `header` for the filters to see, as 'Name: value'", func(line string) error {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok {
+			return errors.New("write it as 'Name: value'")
+		}
+		sample.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		return nil
+	})
+	asJSON := jsonFlag(command)
+	command.RunE = s.work(func(_ context.Context, args []string) error {
+		route, err := s.configuredRoute(args[0], s.settings.ConfigOptions(app.Roles{}, nil))
+		if err != nil {
+			return err
+		}
+		if sample.Body, err = s.readFile(args[1]); err != nil {
+			return err
+		}
+		sample.EventType = cmp.Or(sample.EventType, app.SampleEvent(route))
+		reading, err := ingress.Preview(route.Meaning, route.Config.Ingress, sample)
+		if err != nil {
+			return fmt.Errorf("%s: %w", args[1], err)
+		}
+		if *asJSON {
+			return printJSON(s.Stdout, previewOf(route, reading))
+		}
+		return s.printPreview(previewOf(route, reading))
+	})
+	return command
+}
+
+func (s *session) readFile(name string) ([]byte, error) {
+	if name == "-" {
+		return io.ReadAll(s.Stdin)
+	}
+	return os.ReadFile(name)
+}
+
+func previewOf(route *config.Route, reading ingress.Reading) preview {
+	meaning, event := route.Meaning, reading.Event
+	prompt := meaning.Prompt(router.Event{Type: event.Type, Payload: meaning.Minimise(event.Payload)})
+	p := preview{
+		Route: route.Name, Event: event.Type, Verdict: "accepted",
+		Model: route.Config.Agent.ModelName(), Targets: route.Config.Delivery.Targets(),
+		Prompt: prompt.Text, Unresolved: prompt.Unresolved,
+	}
+	p.DedupeKey, _ = meaning.DedupeKey(event)
+	p.OrderKey, _ = meaning.OrderKey(event)
+
+	switch invalid := meaning.Validate(event.Payload); {
+	case !meaning.Enabled():
+		p.Verdict, p.Reason = "refused", "the route is disabled"
+	case reading.Selection != router.Selected:
+		p.Verdict, p.Reason = "ignored", meaning.Explain(event)
+	case invalid != nil:
+		p.Verdict, p.Reason = "refused", invalid.Error()
+	}
+
+	switch identity := reading.Identity; {
+	case p.DedupeKey != "":
+		p.Duplicates = fmt.Sprintf("by dedupe_key, for %s", identity.Window)
+	case identity.Key == "":
+		p.Duplicates = "none without an id from the sender"
+	default:
+		p.Duplicates = fmt.Sprintf("by delivery id, for %s", identity.Window)
+	}
+	if reading.UnresolvedKey {
+		p.Duplicates += "; dedupe_key has no value in this payload"
+	}
+	return p
+}
+
+func (s *session) printPreview(p preview) error {
+	facts := newTable(s.Stdout)
+	facts.field("Event", p.Event)
+	facts.field("Verdict", p.Verdict)
+	facts.field("Reason", p.Reason)
+	facts.field("Duplicates", p.Duplicates)
+	facts.field("Dedupe key", p.DedupeKey)
+	facts.field("Order key", p.OrderKey)
+	facts.field("Model", cmp.Or(p.Model, "none (deliver_only)"))
+	facts.field("Targets", strings.Join(p.Targets, ", "))
+	facts.field("Unresolved", strings.Join(p.Unresolved, " "))
+	if err := facts.flush(); err != nil {
+		return err
+	}
+	s.printBlock("Prompt", p.Prompt)
+	return nil
+}

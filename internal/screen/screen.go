@@ -1,0 +1,27 @@
+// Package screen keeps a sender's or a model's text from acting on the terminal that shows it.
+package screen
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Text replaces the control characters in text, apart from line breaks and tabs.
+func Text(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// Line is Text for one line of a table.
+func Line(text string) string { return oneLine.Replace(Text(text)) }
+
+var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
+
+// Indent is Text for a block under a heading.
+func Indent(text string) string {
+	return "  " + strings.ReplaceAll(Text(strings.TrimRight(text, "\n")), "\n", "\n  ")
+}
