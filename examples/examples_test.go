@@ -1,0 +1,84 @@
+package examples_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/router"
+)
+
+// example is what an example's sample must come to. Its folder and its route have the same name.
+type example struct {
+	eventType string
+	inPrompt  string
+	// neverStored is in the sample, and must be gone once it is minimised.
+	neverStored string
+}
+
+var examples = map[string]example{
+	"gh-pr-opened":   {eventType: "pull_request", inPrompt: "acme/checkout #418 by mira"},
+	"stripe-dispute": {eventType: "charge.dispute.created", inPrompt: "Reason: product_not_received", neverStored: "Sam Sample"},
+	"support-triage": {eventType: "ticket.created", inPrompt: "Subject: Exports stop", neverStored: "lee@example.invalid"},
+	"uptime-alert":   {eventType: "down", inPrompt: "Storefront is down since"},
+	"ops-alert":      {eventType: "firing", inPrompt: "9% of requests have failed"},
+}
+
+func TestEachExampleTakesItsSample(t *testing.T) {
+	t.Parallel()
+	paths, err := filepath.Glob("*/hookline.yaml")
+	if err != nil || len(paths) != len(examples) {
+		t.Fatalf("got %v, %v; want a folder for each row of the table", paths, err)
+	}
+	for name, want := range examples {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			route := load(t, name)
+			body, err := os.ReadFile(filepath.Join(name, "payload.json"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			reading, err := ingress.Preview(route.Meaning, route.Config.Ingress, ingress.Sample{Body: body, EventType: want.eventType})
+			if err != nil {
+				t.Fatal(err)
+			}
+			event := reading.Event
+			if reading.Selection != router.Selected || event.Type != want.eventType {
+				t.Fatalf("the sample, of type %s, is not taken: %s", event.Type, route.Meaning.Explain(event))
+			}
+			if err := route.Meaning.Validate(event.Payload); err != nil {
+				t.Error(err)
+			}
+			if _, ordered := route.Meaning.OrderKey(event); reading.UnresolvedKey || ordered != (route.Config.Router.OrderKey != "") {
+				t.Error("a key does not resolve")
+			}
+
+			event.Payload = route.Meaning.Minimise(event.Payload)
+			if want.neverStored != "" && strings.Contains(string(event.Payload), want.neverStored) {
+				t.Errorf("stored %s", event.Payload)
+			}
+			if prompt := route.Meaning.Prompt(event); len(prompt.Unresolved) > 0 || !strings.Contains(prompt.Text, want.inPrompt) {
+				t.Errorf("got %+v", prompt)
+			}
+		})
+	}
+}
+
+func load(t *testing.T, name string) *config.Route {
+	t.Helper()
+	loaded, err := config.Load(filepath.Join(name, "hookline.yaml"), config.Options{
+		Needs:  config.Needs{Ingress: true, Worker: true, Delivery: true},
+		Getenv: func(string) string { return "http://127.0.0.1:1/serves-as-any-value" },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(loaded.Routes, []*config.Route{loaded.Route(name)}) {
+		t.Fatalf("want one route, named %s", name)
+	}
+	return loaded.Routes[0]
+}

@@ -1,0 +1,37 @@
+# A likely cause and first steps for each serious alert. The receiver, in alertmanager.yml:
+#
+#   - name: hookline
+#     webhook_configs:
+#       - url: https://YOUR_HOST/webhooks/ops-alert
+#         http_config: {authorization: {credentials_file: /etc/alertmanager/hookline-token}}
+
+models:
+  default:
+    base_url: ${OPENAI_BASE_URL}      # any OpenAI-compatible server, such as http://127.0.0.1:11434/v1
+    api_key: ${OPENAI_API_KEY}        # leave it out for a server that asks for none
+    model: ${OPENAI_MODEL}
+
+targets:
+  oncall:
+    type: http
+    url: ${ONCALL_URL}
+    secret: ${ONCALL_SECRET}
+
+routes:
+  ops-alert:
+    signature: alertmanager
+    secret: ${ALERTMANAGER_TOKEN}
+    events: [firing, resolved]
+    filters:
+      - {field: commonLabels.severity, in: [critical, page]}
+    order_key: "{groupKey}"           # a group's "resolved" never overtakes its "firing"
+    concurrency: 8
+    timeout: 2m
+    system: You assist the engineer on call. Be brief, and say what you cannot tell from the alerts.
+    prompt: |
+      These alerts are {status}. If they are firing, give the likely cause and three first steps.
+      If they are resolved, say so in one line.
+
+      {alerts:20000}
+    deliver: [oncall, log]
+    on_failure: oncall
