@@ -60,7 +60,7 @@ func (f *files) note(path string) {
 }
 
 func readBounded(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func digestOf(path string) digest {
 	if !isRegular(path) {
 		return digest{}
 	}
-	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	file, err := os.Open(path)
 	if err != nil {
 		return digest{}
 	}

@@ -45,8 +45,8 @@ func watch(t *testing.T, prepare func(dir string), test func(w watched)) {
 	})
 }
 
-func withConfig(t *testing.T, source string) func(string) {
-	return func(dir string) { write(t, dir, "hookline.yaml", source) }
+func withOneRoute(t *testing.T) func(string) {
+	return func(dir string) { write(t, dir, "hookline.yaml", oneRoute) }
 }
 
 func (w watched) write(name, content string) { write(w.T, w.dir, name, content) }
@@ -81,12 +81,12 @@ func (w watched) wantError(text string) {
 }
 
 func TestWatchReportsEachEditOnce(t *testing.T) {
-	watch(t, withConfig(t, oneRoute), func(w watched) {
+	watch(t, withOneRoute(t), func(w watched) {
 		w.write("hookline.yaml", oneRoute)
 		w.wantReports(0)
 
-		w.write("hookline.yaml", oneRoute+"  b: {deliver_onyl: true}\n")
-		w.wantError("deliver_onyl")
+		w.write("hookline.yaml", oneRoute+"  b: {deliver_once: true}\n")
+		w.wantError("deliver_once")
 
 		w.write("hookline.yaml", oneRoute+"  b: {deliver_only: true}\n")
 		if w.wantConfig().Route("b") == nil {
@@ -103,7 +103,7 @@ func TestWatchReportsEachEditOnce(t *testing.T) {
 }
 
 func TestWatchFollowsTheFilesThatOnlyABadConfigNames(t *testing.T) {
-	watch(t, withConfig(t, oneRoute), func(w watched) {
+	watch(t, withOneRoute(t), func(w watched) {
 		w.write("hookline.yaml", `routes: {a: {deliver_only: true, secret: "${file:key}", filters: {field: user, in_file: users}}}`)
 		w.wantError("key: no such file")
 		w.write("key", "s3cret\n")
@@ -146,12 +146,12 @@ func TestWatchFollowsKubernetesSymlinkSwap(t *testing.T) {
 }
 
 func TestWatchWaitsOutASlowWriter(t *testing.T) {
-	watch(t, withConfig(t, oneRoute), func(w watched) {
-		source := "routes:\n"
+	watch(t, withOneRoute(t), func(w watched) {
+		source := []string{"routes:\n"}
 		for _, name := range []string{"a", "b", "c", "d", "e"} {
 			time.Sleep(400 * time.Millisecond)
-			source += "  " + name + ": {deliver_only: true}\n"
-			w.write("hookline.yaml", source)
+			source = append(source, "  "+name+": {deliver_only: true}\n")
+			w.write("hookline.yaml", strings.Join(source, ""))
 		}
 		if got := len(w.wantConfig().Routes); got != 5 {
 			w.Errorf("got %d routes", got)
@@ -160,7 +160,7 @@ func TestWatchWaitsOutASlowWriter(t *testing.T) {
 }
 
 func TestWatchTakesNoCutFileForOneWithoutRoutes(t *testing.T) {
-	watch(t, withConfig(t, oneRoute), func(w watched) {
+	watch(t, withOneRoute(t), func(w watched) {
 		for _, cut := range []string{"", "# hookline", "targets: {audit: {type: log}}\n", "routes:\n"} {
 			w.write("hookline.yaml", cut)
 			w.wantError("half written")
@@ -179,7 +179,7 @@ func TestWatchTakesNoCutFileForOneWithoutRoutes(t *testing.T) {
 }
 
 func TestWatchReloadsAtOnceOnASignal(t *testing.T) {
-	watch(t, withConfig(t, oneRoute), func(w watched) {
+	watch(t, withOneRoute(t), func(w watched) {
 		w.write("hookline.yaml", oneRoute+"  b: {deliver_only: true}\n")
 		w.signals <- syscall.SIGHUP
 		synctest.Wait()

@@ -23,6 +23,8 @@ const (
 	maxExpanded = 16 << 20
 )
 
+var errUnreadable error = errorAt(0, "this is not valid YAML; check its brackets, quotes and indentation")
+
 // Parse reads one YAML document. An empty one is a blank node.
 //
 // A key that is written twice stays in its map twice, for the caller to judge.
@@ -49,7 +51,7 @@ func parseBody(text string, lines []string) (body ast.Node, err error) {
 	// The parser panics on some broken input, and a bad edit must not end a running server.
 	defer func() {
 		if recover() != nil {
-			body, err = nil, errorAt(0, "this is not valid YAML; check its brackets, quotes and indentation")
+			body, err = nil, errUnreadable
 		}
 	}()
 	tokens := lexer.Tokenize(text)
@@ -80,7 +82,7 @@ func checkTokens(tokens token.Tokens) error {
 	brackets, dashes := 0, 0
 	for _, current := range tokens {
 		line := current.Position.Line
-		if current.Type != token.SequenceEntryType {
+		if current.Type != token.SequenceEntryType || current.Prev != nil && current.Prev.Position.Line != line {
 			dashes = 0
 		}
 		switch current.Type {
@@ -122,7 +124,7 @@ func holdsMisreadTab(current *token.Token) bool {
 func tooDeep(line int) error { return errorAt(line, "values are nested more than %d deep", maxDepth) }
 
 // quotation matches what the parser's messages repeat of the source, apart from YAML's own punctuation.
-var quotation = regexp.MustCompile(` ?(".*"|'[^,\[\]{}:]'|'\\.+')`)
+var quotation = regexp.MustCompile(`".*"|'[^,\[\]{}:]'|'\\.+'`)
 
 // hints name the usual cause of a syntax error, going by the look of its line. The first match wins.
 var hints = []struct {
@@ -130,7 +132,8 @@ var hints = []struct {
 	text string
 }{
 	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab; use spaces"},
-	{regexp.MustCompile(`^ *\x{a0}`), "this line is indented with no-break spaces; use plain ones"},
+	{regexp.MustCompile(`^[^:]*:?\x{a0}`), "this line has a no-break space, as text copied from a web page does; use a plain one"},
+	{regexp.MustCompile("^```"), "this line is a Markdown fence; remove it, and the one at the end"},
 	{regexp.MustCompile(`[\[{,:] *\$\{[^}]*\} *[,\]}]`), `inside [ ] or { }, put a reference in quotes, as in "${NAME}"`},
 	{regexp.MustCompile(`^[^:]*: +\{+[\w.]+\}`), `put text that starts with a placeholder in quotes, as in "{message}"`},
 	{regexp.MustCompile(`: +[^\s"'\[{#][^#]*:( |$)`), "put text that holds a colon in quotes"},
@@ -141,7 +144,7 @@ var hints = []struct {
 func explain(err error, lines []string) error {
 	syntax, ok := errors.AsType[*yaml.SyntaxError](err)
 	if !ok || syntax.Token == nil {
-		return errorAt(0, "this is not valid YAML; check its brackets, quotes and indentation")
+		return errUnreadable
 	}
 	line := min(max(syntax.Token.Position.Line, 1), len(lines))
 	for _, hint := range hints {
@@ -150,7 +153,7 @@ func explain(err error, lines []string) error {
 		}
 	}
 	return errorAt(line, "not valid YAML: %s; check the indentation and quotes here and just above",
-		strings.TrimSpace(quotation.ReplaceAllString(syntax.Message, "")))
+		quotation.ReplaceAllString(syntax.Message, "(not shown)"))
 }
 
 func lineOf(node ast.Node) int {

@@ -47,6 +47,7 @@ func TestParse(t *testing.T) {
 		"own keys beat merged":   {"a: &x {p: 1, q: 1}\nb:\n  <<: *x\n  q: 2", "{a={p=1 q=1} b={q=2 p=1}}"},
 		"earlier merges win":     {"- &x {p: 1}\n- &y {p: 2, q: 2}\n- <<: [*x, *y]", "[{p=1} {p=2 q=2} {p=1 q=2}]"},
 		"merges nest":            {"- &x {p: 1}\n- &y {<<: *x, q: 2}\n- {<<: *y}", "[{p=1} {q=2 p=1} {q=2 p=1}]"},
+		"many empty items":       {strings.Repeat("-\n", 70), "[" + strings.Repeat("<> ", 69) + "<>]"},
 		"repeated keys are kept": {"a: 1\na: 2", "{a=1 a=2}"},
 		"the deepest allowed":    {strings.Repeat("[", 64) + "1" + strings.Repeat("]", 64), strings.Repeat("[", 64) + "1" + strings.Repeat("]", 64)},
 	} {
@@ -90,6 +91,8 @@ func TestRefusalsNameTheCauseAndQuoteNothing(t *testing.T) {
 		"leading placeholder":    {"a: {message} hunter2", 1, `"{message}"`},
 		"colon in text":          {"a: hunter2: {message}", 1, "holds a colon"},
 		"backslash":              {`a: "hunter2\d"`, 1, "single quotes"},
+		"no-break space":         {"a:\n  b:\u00a0hunter2\n  c: 1", 2, "no-break space"},
+		"Markdown fence":         {"```yaml\na: hunter2\n```", 1, "Markdown fence"},
 		"open quote":             {"a: 1\nb: \"hunter2", 2, "double-quoted"},
 		"uneven indentation":     {"a:\n  - hunter2\n - y", 3, "indentation"},
 		"unknown alias":          {"a: *hunter2", 1, "names no anchor"},
