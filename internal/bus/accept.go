@@ -53,18 +53,18 @@ func (b *Bus) Accept(ctx context.Context, job *pb.Job, terms Admission) error {
 	ctx, cancel := context.WithTimeout(ctx, acceptTimeout+time.Duration(size>>20)*acceptTimePerMiB)
 	defer cancel()
 
-	route := b.route(job.GetRoute())
-	entry := entry{events: route.events, job: job, window: terms.Window}
+	limiter := b.limiter(job.GetRoute(), terms.PerMinute)
+	entry := entry{events: b.route(job.GetRoute()).events, job: job, window: terms.Window}
 	if terms.Key != "" {
 		entry.key = hashToken(terms.Key)
 	}
 	// Look first where a duplicate would cost more than the look: a scarce token, or many pieces.
-	if scarce(terms.PerMinute) || size > maxInline {
+	if limiter.scarce() || size > maxInline {
 		if _, err := entry.lookBack(ctx); err != nil {
 			return err
 		}
 	}
-	if err := b.admit(ctx, job.GetRoute(), size+recordOverhead, terms.PerMinute); err != nil {
+	if err := b.admit(ctx, job.GetRoute(), size+recordOverhead, limiter); err != nil {
 		// A duplicate needs neither room nor a token.
 		if _, seen := entry.lookBack(ctx); errors.Is(seen, ErrDuplicate) {
 			return seen
@@ -74,16 +74,16 @@ func (b *Bus) Accept(ctx context.Context, job *pb.Job, terms Admission) error {
 	err := entry.store(ctx)
 	if err != nil {
 		b.ledger.giveBack(job.GetRoute(), size+recordOverhead)
-		route.limiter.giveBack(terms.PerMinute)
+		limiter.giveBack()
 	}
 	return err
 }
 
-func (b *Bus) admit(ctx context.Context, route string, size int64, perMinute int) error {
+func (b *Bus) admit(ctx context.Context, route string, size int64, limiter *limiter) error {
 	if err := b.ledger.reserve(ctx, route, size); err != nil {
 		return err
 	}
-	err := b.route(route).limiter.take(ctx, perMinute)
+	err := limiter.take(ctx)
 	if err != nil {
 		b.ledger.giveBack(route, size)
 	}

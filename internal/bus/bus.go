@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,7 +33,8 @@ type Bus struct {
 	troubles        troubles
 
 	state, waiting, dead *stream
-	routes               sync.Map // name → *routeStreams
+	routes               registry[string, *routeStreams]
+	limiters             registry[rateLimit, *limiter]
 	ledger               *ledger
 }
 

@@ -105,7 +105,7 @@ func (g *laneGate) process(life lifetime, t *taken) bool {
 	if job == nil || g.queue(ctx, job, corrupt) != nil {
 		return false
 	}
-	g.receipts.add(ctx, &pb.Receipt{Sequence: t.sequence, Outcome: pb.Outcome_OUTCOME_DEFERRED})
+	g.receipts.add(ctx, t.record, &pb.Receipt{Outcome: pb.Outcome_OUTCOME_DEFERRED})
 	return true
 }
 

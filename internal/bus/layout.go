@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/semaphore"
 )
 
 // Everything in this file is stored, so a change needs a migration.
@@ -87,19 +86,15 @@ func stateStream() jetstream.StreamConfig {
 // routeStreams is what one route has to itself.
 type routeStreams struct {
 	events, results *stream
-	limiter         *limiter
 }
 
 func (b *Bus) route(name string) *routeStreams {
-	known, ok := b.routes.Load(name)
-	if !ok {
-		known, _ = b.routes.LoadOrStore(name, &routeStreams{
+	return b.routes.get(name, func() *routeStreams {
+		return &routeStreams{
 			events:  b.newStream(streamConfig(eventsPrefix+name, "hookline.events."+name)),
 			results: b.newStream(streamConfig(resultsPrefix+name, "hookline.results."+name)),
-			limiter: &limiter{bus: b, key: "rate." + name, leasing: semaphore.NewWeighted(1)},
-		})
-	}
-	return known.(*routeStreams) //nolint:forcetypeassert,errcheck // The map holds nothing else.
+		}
+	})
 }
 
 // subject joins tokens under the stream's root.

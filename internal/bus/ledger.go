@@ -45,14 +45,23 @@ func (l *ledger) reserve(ctx context.Context, route string, bytes int64) error {
 
 func (l *ledger) reserveDead(ctx context.Context, route string, bytes int64) error {
 	return l.decide(ctx, errDeadLettersFull, func(u *usage) bool {
-		// A route's first letter always fits, or one large job would block it for good.
-		return u.dead.take(route, bytes) || u.bytes(l.bus.dead.config.Name) == 0
+		// Into an empty stream any letter fits, or one large job would block its route for good.
+		return u.dead.take(route, min(bytes, u.dead.floor+u.dead.pool))
 	})
 }
 
 // roomForResults returns ErrFull while a route's workers must wait for its targets.
 func (l *ledger) roomForResults(ctx context.Context, route string) error {
 	return l.decide(ctx, ErrFull, func(u *usage) bool { return !u.resultsPileUp(route) })
+}
+
+// noteResult counts a result, which is never refused: it has been paid for.
+func (l *ledger) noteResult(route string, bytes int64) {
+	l.try(func(u *usage) bool {
+		u.live.add(route, bytes)
+		u.results[route] += bytes
+		return true
+	})
 }
 
 func (l *ledger) giveBack(route string, bytes int64) {

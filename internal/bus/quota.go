@@ -68,6 +68,8 @@ type usage struct {
 	streams    map[string]jetstream.StreamState
 	routes     []string
 	live, dead quota
+	// results is the part of each route's live bytes that is results.
+	results map[string]int64
 }
 
 const sharesKey = "shares"
@@ -81,7 +83,7 @@ func (b *Bus) measure(ctx context.Context) (*usage, error) {
 }
 
 func (b *Bus) measureWith(ctx context.Context, shares *pb.Shares) (*usage, error) {
-	u := &usage{streams: map[string]jetstream.StreamState{}}
+	u := &usage{streams: map[string]jetstream.StreamState{}, results: map[string]int64{}}
 	list := b.control.ListStreams(ctx, jetstream.WithStreamListSubject("hookline.>"))
 	for info := range list.Info() {
 		u.streams[info.Config.Name] = info.State
@@ -97,7 +99,8 @@ func (b *Bus) measureWith(ctx context.Context, shares *pb.Shares) (*usage, error
 	u.capacity = cmp.Or(shares.GetCapacity(), b.assumedCapacity())
 	u.live = newQuota(u.capacity/100*livePercent, len(u.routes))
 	for _, route := range u.routes {
-		u.live.add(route, u.bytes(eventsPrefix+route)+u.bytes(resultsPrefix+route))
+		u.results[route] = u.bytes(resultsPrefix + route)
+		u.live.add(route, u.bytes(eventsPrefix+route)+u.results[route])
 	}
 	u.live.addShared(u.bytes(b.waiting.config.Name), shares.GetWaiting())
 	u.dead = newQuota(u.capacity/100*deadPercent, len(u.routes))
@@ -111,5 +114,5 @@ func (u *usage) bytes(stream string) int64 {
 
 // resultsPileUp reports whether the headroom is gone, and this route's results are to blame.
 func (u *usage) resultsPileUp(route string) bool {
-	return u.live.pooled > u.live.pool+u.capacity/100*headroomPercent && u.bytes(resultsPrefix+route) > u.live.floor
+	return u.live.pooled > u.live.pool+u.capacity/100*headroomPercent && u.results[route] > u.live.floor
 }

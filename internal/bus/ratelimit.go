@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -24,27 +25,38 @@ const (
 // limiter holds a route to its rate over all replicas, in a sliding minute. A replica leases
 // tokens from the state store in blocks; under a low limit a block is one token.
 type limiter struct {
+	rateLimit
 	bus     *Bus
-	key     string
 	leasing *semaphore.Weighted
 
-	mu        sync.Mutex
-	perMinute int
-	tokens    int64
-	leasedAt  time.Time
+	mu       sync.Mutex
+	tokens   int64
+	leasedAt time.Time
 	// After a refusal the store is not asked again for a moment.
 	askAgainAt, freeAt time.Time
 }
 
-func blockSize(perMinute int) int64 { return max(1, int64(perMinute)/blocksPerLimit) }
+// rateLimit has the rate in it, since one route may take senders with different limits.
+type rateLimit struct {
+	route string
+	// perMinute is zero for no limit.
+	perMinute int
+}
 
-func scarce(perMinute int) bool { return perMinute > 0 && blockSize(perMinute) == 1 }
+func (b *Bus) limiter(route string, perMinute int) *limiter {
+	limit := rateLimit{route, perMinute}
+	return b.limiters.get(limit, func() *limiter { return &limiter{rateLimit: limit, bus: b, leasing: semaphore.NewWeighted(1)} })
+}
 
-func (l *limiter) take(ctx context.Context, perMinute int) error {
-	if perMinute == 0 {
+func (l rateLimit) blockSize() int64 { return max(1, int64(l.perMinute)/blocksPerLimit) }
+
+func (l rateLimit) scarce() bool { return l.perMinute > 0 && l.blockSize() == 1 }
+
+func (l *limiter) take(ctx context.Context) error {
+	if l.perMinute == 0 {
 		return nil
 	}
-	if decided, err := l.takeLeased(perMinute); decided {
+	if decided, err := l.takeLeased(); decided {
 		return err
 	}
 	if err := l.leasing.Acquire(ctx, 1); err != nil {
@@ -52,21 +64,19 @@ func (l *limiter) take(ctx context.Context, perMinute int) error {
 	}
 	defer l.leasing.Release(1)
 	for {
-		if decided, err := l.takeLeased(perMinute); decided {
+		if decided, err := l.takeLeased(); decided {
 			return err
 		}
-		if err := l.lease(ctx, perMinute); err != nil {
+		if err := l.lease(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (l *limiter) takeLeased(perMinute int) (decided bool, err error) {
+func (l *limiter) takeLeased() (decided bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch now := time.Now(); {
-	case perMinute != l.perMinute:
-		return false, nil
 	case l.tokens > 0 && now.Sub(l.leasedAt) < blockLife:
 		l.tokens--
 		return true, nil
@@ -78,16 +88,14 @@ func (l *limiter) takeLeased(perMinute int) (decided bool, err error) {
 }
 
 // giveBack returns the token of a request that stored nothing.
-func (l *limiter) giveBack(perMinute int) {
-	if perMinute > 0 {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.tokens++
-	}
+func (l *limiter) giveBack() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tokens++
 }
 
 // lease trades what is left of the last block for a new one.
-func (l *limiter) lease(ctx context.Context, perMinute int) error {
+func (l *limiter) lease(ctx context.Context) error {
 	l.mu.Lock()
 	unused, unusedSince := l.tokens, l.leasedAt.Unix()
 	l.tokens = 0
@@ -98,16 +106,16 @@ func (l *limiter) lease(ctx context.Context, perMinute int) error {
 		granted int64
 		now     = time.Now()
 	)
-	err := l.bus.updateState(ctx, l.key, &window, func() bool {
+	err := l.bus.updateState(ctx, fmt.Sprintf("rate.%s.%d", l.route, l.perMinute), &window, func() bool {
 		taken := make(map[int64]int64)
 		maps.Copy(taken, window.GetTaken())
 		taken[unusedSince] -= unused
 		maps.DeleteFunc(taken, func(second, count int64) bool { return count <= 0 || second <= now.Unix()-windowSeconds })
-		free := int64(perMinute)
+		free := int64(l.perMinute)
 		for _, count := range taken {
 			free -= count
 		}
-		if granted = max(0, min(free, blockSize(perMinute))); granted > 0 {
+		if granted = max(0, min(free, l.blockSize())); granted > 0 {
 			taken[now.Unix()] += granted
 		}
 		window.Taken = taken
@@ -119,7 +127,7 @@ func (l *limiter) lease(ctx context.Context, perMinute int) error {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.perMinute, l.leasedAt, l.askAgainAt = perMinute, now, time.Time{}
+	l.leasedAt, l.askAgainAt = now, time.Time{}
 	l.tokens += granted
 	if granted == 0 {
 		l.freeAt = time.Unix(slices.Min(slices.Collect(maps.Keys(window.GetTaken())))+windowSeconds, 0)

@@ -36,7 +36,8 @@ func (r *receipts) subject(sequence uint64) string {
 	return r.stream.subject(kindReceipt, r.consumer, strconv.FormatUint(sequence/receiptBucket, 10))
 }
 
-func (r *receipts) add(ctx context.Context, receipt *pb.Receipt) {
+func (r *receipts) add(ctx context.Context, job *record, receipt *pb.Receipt) {
+	receipt.Sequence, receipt.StoredAt = job.sequence, job.time.UnixNano()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.pending = append(r.pending, receipt); len(r.pending) == 1 {
@@ -81,9 +82,12 @@ func (r *receipts) records(batch []*pb.Receipt) []*record {
 	return records
 }
 
-// has reports whether the record at a sequence was settled before.
-func (r *receipts) has(ctx context.Context, sequence uint64) (bool, error) {
-	matches := func(receipt *pb.Receipt) bool { return receipt.GetSequence() == sequence }
+// has reports whether a record was settled before.
+func (r *receipts) has(ctx context.Context, job *record) (bool, error) {
+	sequence := job.sequence
+	matches := func(receipt *pb.Receipt) bool {
+		return receipt.GetSequence() == sequence && receipt.GetStoredAt() == job.time.UnixNano()
+	}
 	r.mu.Lock()
 	pending := slices.ContainsFunc(r.pending, matches)
 	r.mu.Unlock()
@@ -107,7 +111,7 @@ func (r *receipts) has(ctx context.Context, sequence uint64) (bool, error) {
 func (r *receipts) settledBefore(ctx context.Context, t *taken) (settled bool, err error) {
 	if t.maybeSettled {
 		err = r.stream.bus.persist(ctx, "read receipts", func() (err error) {
-			settled, err = r.has(ctx, t.sequence)
+			settled, err = r.has(ctx, t.record)
 			return err
 		})
 	}

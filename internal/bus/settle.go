@@ -39,7 +39,6 @@ var (
 // waits for the broker's word, before the job may be acked.
 type ending struct {
 	stage   *stage
-	record  *record
 	job     *pb.Job
 	turn    turn
 	began   time.Time
@@ -52,10 +51,9 @@ type ending struct {
 // settle reports false if ctx ended first. The job then returns as it was.
 func (e *ending) settle(ctx context.Context) bool {
 	e.receipt = &pb.Receipt{
-		Sequence: e.record.sequence,
-		Outcome:  pb.Outcome_OUTCOME_DONE,
-		Took:     durationpb.New(time.Since(e.began)),
-		Reply:    cut(e.outcome.Reply, maxReplyBytes),
+		Outcome: pb.Outcome_OUTCOME_DONE,
+		Took:    durationpb.New(time.Since(e.began)),
+		Reply:   cut(e.outcome.Reply, maxReplyBytes),
 	}
 	var err error
 	switch {
@@ -95,6 +93,7 @@ func (e *ending) succeed(ctx context.Context) error {
 	// Protobuf refuses other text, and no retry would mend that.
 	e.outcome.Result.Text = strings.ToValidUTF8(e.outcome.Result.GetText(), "\uFFFD")
 	result := resultOf(e.job, e.outcome.Result, e.outcome.Targets)
+	bus.ledger.noteResult(result.GetRoute(), int64(len(e.outcome.Result.GetText())+len(e.outcome.Result.GetOutput())+recordOverhead))
 	return bus.persist(ctx, "store a result", func() error { return bus.Enter(ctx, result) })
 }
 

@@ -99,7 +99,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 		return false
 	}
 	log := s.puller.log.With().Str("delivery_id", job.GetDeliveryId()).Logger()
-	ending := ending{stage: s, record: t.record, job: job, turn: turn, began: time.Now()}
+	ending := ending{stage: s, job: job, turn: turn, began: time.Now()}
 	switch {
 	case readErr != nil:
 		ending.err = fault.New(fault.Permanent, fault.Corrupt, "%w", readErr)
@@ -111,7 +111,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	if !ending.settle(log.WithContext(life.settle)) {
 		return false
 	}
-	s.receipts.add(life.settle, ending.receipt)
+	s.receipts.add(life.settle, t.record, ending.receipt)
 	if turn.suspect != "" {
 		_ = s.bus.deleteState(life.settle, turn.suspect) // What is left is never read again.
 	}

@@ -3,7 +3,6 @@ package bus
 import (
 	"context"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -47,10 +46,10 @@ func (b *Bus) persist(ctx context.Context, what string, do func() error) error {
 
 // troubles logs each kind of trouble at most every ten seconds, however many jobs meet it.
 type troubles struct {
-	limits sync.Map // message → *rate.Sometimes
+	limits registry[string, *rate.Sometimes]
 }
 
 func (t *troubles) warn(log *zerolog.Logger, err error, message string) {
-	limit, _ := t.limits.LoadOrStore(message, &rate.Sometimes{Interval: 10 * time.Second})
-	limit.(*rate.Sometimes).Do(func() { log.Warn().Err(err).Msg(message) }) //nolint:forcetypeassert,errcheck // The map holds nothing else.
+	limit := t.limits.get(message, func() *rate.Sometimes { return &rate.Sometimes{Interval: 10 * time.Second} })
+	limit.Do(func() { log.Warn().Err(err).Msg(message) })
 }

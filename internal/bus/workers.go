@@ -29,7 +29,7 @@ type Workers struct {
 	mu       sync.Mutex
 	stages   map[stageKey]runningStage
 	gates    map[*stream]*laneGate
-	breakers map[string]*breaker
+	breakers registry[string, *breaker]
 }
 
 type stageKey struct{ route, target string }
@@ -49,7 +49,6 @@ func (b *Bus) StartWorkers() *Workers {
 		bodies:      newByteBudget(workingBytes),
 		stages:      map[stageKey]runningStage{},
 		gates:       map[*stream]*laneGate{},
-		breakers:    map[string]*breaker{},
 	}
 	w.life.settle, w.abandon = context.WithCancel(b.log.WithContext(context.Background()))
 	w.life.work, w.interrupt = context.WithCancel(w.life.settle)
@@ -95,10 +94,10 @@ func (w *Workers) Apply(stages []Stage) {
 }
 
 func (w *Workers) breaker(service string) *breaker {
-	if service != "" && w.breakers[service] == nil {
-		w.breakers[service] = w.bus.newBreaker(service)
+	if service == "" {
+		return nil
 	}
-	return w.breakers[service]
+	return w.breakers.get(service, func() *breaker { return w.bus.newBreaker(service) })
 }
 
 func (w *Workers) start(config *stageConfig) runningStage {

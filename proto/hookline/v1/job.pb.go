@@ -762,7 +762,9 @@ func (x *Receipts) GetReceipts() []*Receipt {
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The job's sequence in the stream.
-	Sequence uint64               `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// When the job was stored, in Unix nanoseconds. A broker that has lost data uses sequences again.
+	StoredAt int64                `protobuf:"fixed64,5,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
 	Outcome  Outcome              `protobuf:"varint,2,opt,name=outcome,proto3,enum=hookline.v1.Outcome" json:"outcome,omitempty"`
 	Took     *durationpb.Duration `protobuf:"bytes,3,opt,name=took,proto3" json:"took,omitempty"`
 	// What the target answered, in brief.
@@ -804,6 +806,13 @@ func (*Receipt) Descriptor() ([]byte, []int) {
 func (x *Receipt) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Receipt) GetStoredAt() int64 {
+	if x != nil {
+		return x.StoredAt
 	}
 	return 0
 }
@@ -898,9 +907,10 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	" \x01(\rR\bfailures\x12\x16\n" +
 	"\x06notice\x18\v \x01(\bR\x06notice\"<\n" +
 	"\bReceipts\x120\n" +
-	"\breceipts\x18\x01 \x03(\v2\x14.hookline.v1.ReceiptR\breceipts\"\x9a\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x14.hookline.v1.ReceiptR\breceipts\"\xb7\x01\n" +
 	"\aReceipt\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12.\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x1b\n" +
+	"\tstored_at\x18\x05 \x01(\x10R\bstoredAt\x12.\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x14.hookline.v1.OutcomeR\aoutcome\x12-\n" +
 	"\x04took\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04took\x12\x14\n" +
 	"\x05reply\x18\x04 \x01(\tR\x05reply*e\n" +
