@@ -1,0 +1,104 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+func acceptInLane(t *testing.T, b *Bus, key, id string) {
+	t.Helper()
+	job := event(id, id)
+	job.OrderKey = key
+	must(t, b.Accept(t.Context(), job, byID(id)))
+}
+
+func ordered(stage Stage) Stage {
+	stage.Ordered = true
+	return stage
+}
+
+func TestALaneKeepsItsOrderOverProcessesRetriesAndDeadLetters(t *testing.T) {
+	t.Parallel()
+	buses := fleet(t, 3)
+	var (
+		runs, posts calls
+		running     sync.Map
+	)
+	alone := func(_ context.Context, job *pb.Job) error {
+		lane := job.GetOrderKey() + targetOf(job)
+		if _, overlap := running.LoadOrStore(lane, true); overlap {
+			t.Errorf("two jobs of lane %s overlap", lane)
+		}
+		defer running.Delete(lane)
+		switch id := job.GetDeliveryId(); {
+		case id == "a-03" && job.GetFailures() == 0:
+			return errors.New("once")
+		case id == "b-05":
+			return errRejected
+		}
+		return nil
+	}
+	want := map[string][]string{}
+	for n := range 12 {
+		for _, key := range []string{"a", "b", "c"} {
+			id := fmt.Sprintf("%s-%02d", key, n)
+			if acceptInLane(t, buses[n%3], key, id); id != "b-05" {
+				want[key] = append(want[key], id)
+			}
+		}
+	}
+	for _, b := range buses {
+		work(t, b, ordered(runs.stage("", alone, "chat")), ordered(posts.stage("chat", alone)))
+	}
+
+	got := map[string][]string{}
+	for _, job := range posts.await(t, 36) {
+		got[job.GetOrderKey()] = append(got[job.GetOrderKey()], job.GetDeliveryId())
+	}
+	for key := range want {
+		if !slices.Equal(slices.Compact(got[key]), want[key]) {
+			t.Errorf("lane %s went as %v", key, got[key])
+		}
+	}
+	eventually(t, "empty lanes", func() bool { return len(kinds(t, buses[0].waiting)) == 0 })
+}
+
+func TestASlowLaneBlocksNoOther(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	var runs calls
+	release := make(chan struct{})
+	stage := ordered(runs.stage("", func(ctx context.Context, job *pb.Job) error {
+		if job.GetOrderKey() == "slow" {
+			return until(release)(ctx, job)
+		}
+		return nil
+	}))
+	stage.Slots = 2
+	work(t, b, stage)
+	for _, id := range ids(20) {
+		acceptInLane(t, b, "slow", id)
+	}
+	acceptInLane(t, b, "quick", "quick")
+	accept(t, b, "unordered")
+	runs.await(t, 3)
+	runs.wantExactly(t, ids(1)[0], "quick", "unordered")
+	close(release)
+	runs.await(t, 22)
+}
+
+func TestOrderedJobsRunAfterTheRouteLostItsOrderKey(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	acceptInLane(t, b, "key", "left")
+	var runs calls
+	work(t, b, runs.stage("", nil))
+	runs.await(t, 1)
+	runs.wantExactly(t, "left")
+}

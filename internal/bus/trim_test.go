@@ -1,0 +1,231 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hookline/hookline/internal/natstest"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+func trimAll(t *testing.T, b *Bus, s *stream) {
+	t.Helper()
+	_, err := b.trim(t.Context(), route, s, trimGoal{bytes: math.MaxInt64})
+	must(t, err)
+}
+
+func TestAnIDOutlivesItsBody(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	var runs calls
+	drain := work(t, b, runs.stage("", nil))
+	accept(t, b, ids(50)...)
+	must(t, b.Accept(t.Context(), event("no id", "{}"), Admission{}))
+	awaitIdle(t, b, "")
+	drain()
+
+	events := b.route(route).events
+	for range 2 {
+		trimAll(t, b, events)
+		if left := kinds(t, events); len(left) != 1 || left[kindSeen] != 50 {
+			t.Fatalf("left after a trim: %v", left)
+		}
+	}
+	for _, id := range ids(50) {
+		if err := b.Accept(t.Context(), event(id, id), byID(id)); !errors.Is(err, ErrDuplicate) {
+			t.Fatalf("%s: %v", id, err)
+		}
+	}
+}
+
+func TestAnIDOlderThanAnHourGoesForRoomAndThatIsRecorded(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	events := b.route(route).events
+	accepted := time.Now().Add(-2 * minWindow).Truncate(time.Millisecond)
+	seen := &record{subject: events.subject(kindSeen, hashToken("old"))}
+	seen.setTime(headerAccepted, accepted)
+	seen.setTime(headerUntil, accepted.Add(retention))
+	_, err := events.put(t.Context(), seen)
+	must(t, err)
+
+	trimAll(t, b, events)
+	accept(t, b, "old")
+	var window pb.ShortWindow
+	if _, err := b.readState(t.Context(), "window."+route, &window); !window.GetForgottenUntil().AsTime().Equal(accepted) {
+		t.Errorf("the short window is %v: %v", &window, err)
+	}
+}
+
+func TestTrimmingByAgeTakesOnlyWhatIsOld(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	var runs calls
+	work(t, b, runs.stage("", nil))
+	must(t, b.Accept(t.Context(), event("old", "{}"), Admission{}))
+	horizon := time.Now()
+	must(t, b.Accept(t.Context(), event("young", "{}"), Admission{}))
+	awaitIdle(t, b, "")
+	events := b.route(route).events
+	_, err := b.trim(t.Context(), route, events, trimGoal{before: horizon})
+	must(t, err)
+	if left := kinds(t, events)[kindJob]; left != 1 {
+		t.Errorf("%d events are left", left)
+	}
+}
+
+func TestTrimmingKeepsWhatAnyTargetStillNeeds(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	results := b.route(route).results
+	enter := func(id, text string, targets ...string) {
+		must(t, b.Enter(t.Context(), resultOf(event(id, ""), &pb.Result{Text: text}, targets)))
+	}
+	large := strings.Repeat("x", 3*maxPiece)
+	enter("done", large, "chat")
+	enter("waits", large, "chat", "absent")
+	enter("behind", "", "chat")
+	var chat, absent calls
+	drain := work(t, b, chat.stage("chat", nil))
+	awaitIdle(t, b, "chat")
+	drain()
+
+	trimAll(t, b, results)
+	if left := kinds(t, results); left[kindJob] != 2 || left[kindPiece] != 4 {
+		t.Fatalf("left after a trim: %v", left)
+	}
+	drain = work(t, b, absent.stage("absent", nil))
+	if got := absent.await(t, 1)[0].GetResult().GetText(); got != large {
+		t.Errorf("the late target got %d bytes", len(got))
+	}
+	awaitIdle(t, b, "absent")
+	drain()
+
+	// A target that is gone for good, with no backlog, holds nothing back.
+	enter("later", "", "chat")
+	drain = work(t, b, chat.stage("chat", nil))
+	awaitIdle(t, b, "chat")
+	drain()
+	trimAll(t, b, results)
+	if left := kinds(t, results); len(left) != 0 {
+		t.Errorf("left at the end: %v", left)
+	}
+}
+
+func TestPiecesAreKeptForAHeadThatMayStillCome(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	orphan := func(s *stream) {
+		piece := &record{subject: s.subject(kindPiece, route, "lost"), data: []byte("x")}
+		piece.set(headerHead, s.subject(kindJob, "never"))
+		_, err := s.put(t.Context(), piece)
+		must(t, err)
+	}
+	events := b.route(route).events
+	orphan(events)
+	if trimAll(t, b, events); kinds(t, events)[kindPiece] != 1 {
+		t.Error("a young piece was trimmed")
+	}
+	late := &trimmer{stream: events, goal: trimGoal{bytes: math.MaxInt64}, now: time.Now().Add(2 * orphanAge)}
+	if must(t, late.run(t.Context())); kinds(t, events)[kindPiece] != 0 {
+		t.Error("an old orphan stayed")
+	}
+
+	orphan(b.waiting)
+	must(t, b.setTimer(t.Context(), event("waits", strings.Repeat("x", 2*maxInline)), time.Now().Add(time.Hour)))
+	if must(t, b.waiting.sweep(t.Context(), 0)); kinds(t, b.waiting)[kindPiece] != 1 {
+		t.Errorf("after a sweep: %v", kinds(t, b.waiting))
+	}
+}
+
+// fill stores events until the route is refused, and returns their ids.
+func fill(t *testing.T, b *Bus, name string) []string {
+	t.Helper()
+	var stored []string
+	for len(stored) < 10_000 {
+		job := event(fmt.Sprint(name, len(stored)), strings.Repeat("x", 20<<10))
+		job.Route = name
+		err := b.Accept(t.Context(), job, byID(job.GetDeliveryId()))
+		if errors.Is(err, ErrFull) {
+			return stored
+		}
+		must(t, err)
+		stored = append(stored, job.GetDeliveryId())
+	}
+	t.Fatal("the route never filled")
+	return nil
+}
+
+func TestAFullRouteStarvesNoOtherAndRecoversAsItDrains(t *testing.T) {
+	t.Parallel()
+	brokers := map[string]func(*testing.T) Config{
+		"a stated size": func(*testing.T) Config { return Config{StoreBytes: 4 << 20} },
+		"a small server": func(t *testing.T) Config {
+			return external(natstest.New(t, natstest.Options{MaxStore: 6 << 20}).URL())
+		},
+	}
+	for name, configure := range brokers {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := open(t, configure(t))
+			must(t, b.Prepare(t.Context(), []string{"quiet"}))
+			keep(t, b)
+			eventually(t, "the capacity", func() bool {
+				revision, _ := b.readState(t.Context(), sharesKey, &pb.Shares{})
+				return revision > 0
+			})
+			busy, quiet := fill(t, b, route), fill(t, b, "quiet")
+			if len(quiet) < 20 || len(busy) < 2*len(quiet) {
+				t.Fatalf("the busy route stored %d, and then the quiet one %d", len(busy), len(quiet))
+			}
+
+			var runs, posts calls
+			work(t, b, runs.stage("", nil, "chat"), posts.stage("chat", nil))
+			posts.await(t, len(busy))
+			posts.wantExactly(t, busy...)
+			eventually(t, "room", func() bool {
+				return b.Accept(t.Context(), event("again", strings.Repeat("x", 200<<10)), Admission{}) == nil
+			})
+			if err := b.Accept(t.Context(), event(busy[0], ""), byID(busy[0])); !errors.Is(err, ErrDuplicate) {
+				t.Errorf("a trimmed event's id: %v", err)
+			}
+			if left := kinds(t, b.route("quiet").events)[kindJob]; left != len(quiet) {
+				t.Errorf("%d of the quiet route's %d unfinished events are left", left, len(quiet))
+			}
+		})
+	}
+}
+
+func TestRunsWaitWhileResultsPileUp(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{StoreBytes: 2 << 20})
+	keep(t, b)
+	accept(t, b, ids(60)...)
+	var posts calls
+	work(t, b, Stage{Route: route, Slots: 1, Handle: func(context.Context, *pb.Job) (Outcome, error) {
+		return Outcome{Result: &pb.Result{Text: strings.Repeat("x", 100<<10)}, Targets: []string{"chat"}}, nil
+	}})
+	eventually(t, "the workers to wait", func() bool { return errors.Is(b.ledger.roomForResults(t.Context(), route), ErrFull) })
+	if stored := kinds(t, b.route(route).results)[kindJob]; stored > 21 {
+		t.Errorf("%d results of 100 KiB went into a store of 2 MiB", stored)
+	}
+	work(t, b, posts.stage("chat", nil))
+	posts.await(t, 60)
+}
+
+func TestTwoHundredRoutesLeaveABusyOneGigabytes(t *testing.T) {
+	t.Parallel()
+	shares := newQuota(defaultVolume/100*volumePercent/100*livePercent, 200)
+	room := shares.room("busy")
+	if room < 2<<30 || !shares.take("busy", room) || shares.take("busy", 1) {
+		t.Errorf("the busy route has %d bytes", room)
+	}
+	if floor := shares.room("quiet"); floor < 10<<20 {
+		t.Errorf("a quiet route is left %d bytes", floor)
+	}
+}
