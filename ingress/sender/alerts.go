@@ -11,10 +11,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// startGrain is how coarsely an alert's start counts. Peers disagree on it slightly, while a
-// re-fire starts at least two evaluations later. It is kept small because a copy taken for news
-// costs a run, but a re-fire taken for a copy is lost.
-const startGrain = 10 * time.Second
+// startGrain is how coarsely an alert's start counts. Peers get the same start from Prometheus, but
+// may keep it less precisely. It is small because a copy taken for news only costs a run, while a
+// re-fire taken for a copy is lost.
+const startGrain = time.Second
 
 // alertGroup sums up what Alertmanager's or Grafana's peers agree on: the group, and each alert's
 // labels, status and start. URLs, annotations, values, end times and the alerts' order are left out.
