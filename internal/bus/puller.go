@@ -62,7 +62,9 @@ type puller struct {
 	inHand    map[uint64]*taken
 	interrupt context.CancelFunc
 	freed     chan struct{}
-	working   sync.WaitGroup
+	// idle reaches a goroutine that has finished its record. Nil tells it to end.
+	idle    chan *taken
+	working sync.WaitGroup
 }
 
 // binding is a consumer as it was found.
@@ -77,7 +79,7 @@ type binding struct {
 // run returns once life.pull has ended and every record in hand is done with.
 func (p *puller) run(life lifetime) {
 	p.mu.Lock()
-	p.inHand, p.freed = map[uint64]*taken{}, make(chan struct{}, 1)
+	p.inHand, p.freed, p.idle = map[uint64]*taken{}, make(chan struct{}, 1), make(chan *taken)
 	p.mu.Unlock()
 	beating, stopBeating := context.WithCancel(life.settle)
 	var beat sync.WaitGroup
@@ -102,6 +104,7 @@ func (p *puller) run(life lifetime) {
 	p.working.Wait()
 	stopBeating()
 	beat.Wait()
+	close(p.idle)
 }
 
 // reconsider makes the puller look at its source's slots again.
@@ -182,7 +185,30 @@ func (p *puller) take(life lifetime, bound *binding, msg jetstream.Msg) {
 		since:        time.Now(),
 	}
 	p.inHand[r.sequence] = t
-	p.working.Go(func() { p.release(t, p.source.process(life, t)) })
+	p.working.Add(1)
+	select {
+	case p.idle <- t:
+	default:
+		go p.work(life, t)
+	}
+}
+
+// work stays for more records, as growing a new goroutine's stack costs a tenth of a quick job.
+func (p *puller) work(life lifetime, t *taken) {
+	for ; t != nil; t = <-p.idle {
+		p.release(t, p.source.process(life, t))
+		p.working.Done()
+	}
+}
+
+func (p *puller) dismissIdle() {
+	for {
+		select {
+		case p.idle <- nil:
+		default:
+			return
+		}
+	}
 }
 
 func (p *puller) release(t *taken, settled bool) {
@@ -211,5 +237,6 @@ func (p *puller) renewLeases(ctx context.Context) {
 			}
 		}
 		p.mu.Unlock()
+		p.dismissIdle()
 	}
 }
