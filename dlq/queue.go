@@ -1,10 +1,12 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -62,6 +64,17 @@ type Selection struct {
 	Filter Filter   `json:"filter"`
 }
 
+// Check refuses a selection that could take more letters than were meant.
+func (s Selection) Check() error {
+	switch {
+	case s.IDs != nil && len(s.IDs) == 0:
+		return errors.New("ids is empty; name some letters, or leave it out to take all that match the filter")
+	case s.IDs != nil && s.Filter != Filter{}:
+		return errors.New("give ids or filters, not both")
+	}
+	return s.Filter.Check()
+}
+
 // Redriven is how a redrive went.
 type Redriven struct {
 	Redriven int `json:"redriven"`
@@ -113,7 +126,7 @@ func (q *Queue) Redrive(ctx context.Context, selection Selection) (Redriven, err
 			}
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		totals.Error = err.Error()
 	}
 	return totals, nil
@@ -124,8 +137,9 @@ func (q *Queue) selected(ctx context.Context, selection Selection) (iter.Seq2[Le
 	if len(selection.IDs) == 0 {
 		return q.List(ctx, selection.Filter), nil
 	}
-	named := make([]Letter, len(selection.IDs))
-	for i, id := range selection.IDs {
+	ids := slices.Compact(slices.Sorted(slices.Values(selection.IDs)))
+	named := make([]Letter, len(ids))
+	for i, id := range ids {
 		detail, err := q.Show(ctx, id)
 		if err != nil {
 			return nil, err

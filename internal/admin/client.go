@@ -46,7 +46,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
 	response, err := c.HTTP.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
+	if failed, ok := errors.AsType[*url.Error](err); ok && ctx.Err() == nil {
 		return nil, fmt.Errorf("cannot reach hookline at %s: %w; start `hookline serve`, or set HOOKLINE_ADMIN_URL", c.URL, failed.Err)
 	} else if err != nil || response.StatusCode == http.StatusOK {
 		return response, err

@@ -99,7 +99,7 @@ func (a *API) redrive(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := selection.Filter.Check(); err != nil {
+	if err := selection.Check(); err != nil {
 		return Refuse(http.StatusBadRequest, "%v", err)
 	}
 	totals, err := a.Letters.Redrive(r.Context(), selection)

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -28,7 +29,10 @@ type API struct {
 	Token   secret.Value
 	Letters *dlq.Queue
 	Routes  Routes
-	Log     zerolog.Logger
+	// Loaded reports whether the broker has been found fit. Until then a list would lack the
+	// subscribed routes, and a change could go to a broker that is about to be refused.
+	Loaded func() bool
+	Log    zerolog.Logger
 }
 
 // Handler serves the admin port. api is nil without the admin role.
@@ -64,17 +68,26 @@ func (a *API) routes() http.Handler {
 	mux.Handle("POST /v1/routes/{name}/test", endpoint(a.testRoute))
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.Handle("/", endpoint(func(_ http.ResponseWriter, r *http.Request) error {
+		return Refuse(http.StatusNotFound, "the admin API has no %s %.80s; is the server of another version?", r.Method, r.URL.Path)
+	}))
 	return mux
 }
 
 func (a *API) guard(next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(a.Token.Reveal()))
 	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
-		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if got := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(token))
+		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			return Refuse(http.StatusUnauthorized, "the admin token is missing or wrong; set HOOKLINE_ADMIN_TOKEN to the server's")
 		}
+		if !a.Loaded() {
+			return Refuse(http.StatusServiceUnavailable, "hookline is waiting for its broker; its log has the cause")
+		}
+		// A long list or redrive may outlast the port's deadline, which is for strangers.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
 		next.ServeHTTP(w, r)
 		return nil
 	})
@@ -116,14 +129,21 @@ func answer[T any](w http.ResponseWriter, status int, body T) error {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // It fails only when the caller has left.
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false) // A payload is shown as it was sent.
+	_ = encoder.Encode(body)     // It fails only when the caller has left.
 	return nil
 }
 
 func decode[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&body); err != nil {
+	err = decoder.Decode(&body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return body, Refuse(http.StatusRequestEntityTooLarge, "a request to the admin API may be 1 MiB at most; send a "+
+			"larger sample with `hookline webhook test --local`")
+	}
+	if err != nil {
 		return body, Refuse(http.StatusBadRequest, "the request's body: %v", err)
 	}
 	return body, nil

@@ -128,7 +128,7 @@ func (p *process) adminAPI() *admin.API {
 	if !p.Roles.Admin {
 		return nil
 	}
-	return &admin.API{Token: p.Settings.AdminToken, Letters: dlq.New(p.bus), Routes: p.routes, Log: p.Log}
+	return &admin.API{Token: p.Settings.AdminToken, Letters: dlq.New(p.bus), Routes: p.routes, Loaded: p.routes.loaded.Load, Log: p.Log}
 }
 
 func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscriptions uint64) {

@@ -29,6 +29,10 @@ type portSettings struct{ prefix, addr, cert, key string }
 func listen(ctx context.Context, s portSettings, log zerolog.Logger) (*port, error) {
 	server := &http.Server{
 		ReadHeaderTimeout: 5 * time.Second,
+		// The ingress allows a large body more time than this.
+		ReadTimeout: 10 * time.Second,
+		// It runs from the end of the headers, so it must outlast the largest upload.
+		WriteTimeout: 2 * time.Minute,
 		// Above the minute after which most load balancers drop an idle connection themselves.
 		IdleTimeout:    75 * time.Second,
 		MaxHeaderBytes: 64 << 10,

@@ -30,6 +30,8 @@ type routes struct {
 	log      zerolog.Logger
 	ingress  *ingress.Handler // nil without the role
 	loaded   atomic.Bool
+	// updating keeps this process's own change to the subscriptions from replacing a later one.
+	updating sync.Mutex
 
 	mu            sync.Mutex
 	workers       *bus.Workers // nil without the roles, and until the broker answers
@@ -79,9 +81,14 @@ func (r *routes) currentConfig() *config.Config {
 	return r.config
 }
 
-func (r *routes) setConfig(cfg *config.Config)            { r.change(func() { r.config = cfg }) }
-func (r *routes) setSubscriptions(all []*pb.Subscription) { r.change(func() { r.subscriptions = all }) }
-func (r *routes) setWorkers(workers *bus.Workers)         { r.change(func() { r.workers = workers }) }
+func (r *routes) setConfig(cfg *config.Config)    { r.change(func() { r.config = cfg }) }
+func (r *routes) setWorkers(workers *bus.Workers) { r.change(func() { r.workers = workers }) }
+
+func (r *routes) setSubscriptions(all []*pb.Subscription) {
+	r.updating.Lock()
+	defer r.updating.Unlock()
+	r.change(func() { r.subscriptions = all })
+}
 
 func (r *routes) change(set func()) {
 	r.mu.Lock()

@@ -11,9 +11,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/config"
 )
+
+// unknownEvent is what the ingress calls an event that has no type.
+const unknownEvent = "unknown"
 
 // RouteURL is a route's webhook address.
 func (s Settings) RouteURL(name string) string {
@@ -43,16 +49,25 @@ func (s Settings) SendSample(ctx context.Context, route *config.Route, sample ad
 	return admin.SampleAnswer{Status: response.StatusCode, Body: strings.TrimSpace(string(body))}, err
 }
 
-// SampleEvent is the event type of a sample that names none: one that the route takes.
-func SampleEvent(route *config.Route) string {
-	if listed := route.Config.Router.Events; len(listed) > 0 {
-		return listed[0]
+// SampleEvent is the event type to send in a header, for a sample that was given none. It never
+// overrules the body: neither a type that it names, nor its action.
+func SampleEvent(route *config.Route, body []byte) string {
+	alone, err := ingress.Preview(route.Meaning, route.Config.Ingress, ingress.Sample{Body: body})
+	if err == nil && alone.Event.Type != unknownEvent {
+		return ""
 	}
-	return "test"
+	listed := route.Config.Router.Events
+	if len(listed) == 0 {
+		return "test"
+	}
+	if dot := strings.LastIndexByte(listed[0], '.'); dot > 0 && gjson.GetBytes(alone.Event.Payload, "action").Exists() {
+		return listed[0][:dot]
+	}
+	return listed[0]
 }
 
 func completeSample(route *config.Route, sample admin.Sample) admin.Sample {
-	sample.Event = cmp.Or(sample.Event, SampleEvent(route))
+	sample.Event = cmp.Or(sample.Event, SampleEvent(route, []byte(sample.Payload)))
 	if sample.Payload == "" {
 		// The id keeps a second sample from being a duplicate, where the content identifies an event.
 		payload, _ := json.Marshal(struct {

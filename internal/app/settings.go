@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"reflect"
+	"strings"
 
 	"github.com/caarlos0/env/v11"
 	"github.com/rs/zerolog"
@@ -21,7 +22,7 @@ import (
 // minKeyLength is for the admin token and the secret key.
 const minKeyLength = 16
 
-// Settings is what a process reads from its environment. docs/configuration.md lists them.
+// Settings is what a process reads from its environment. docs/settings.md lists them.
 type Settings struct {
 	bus.Config
 
@@ -49,19 +50,33 @@ type Settings struct {
 	environment map[string]string
 }
 
+// expected words the errors of the types whose own do not say what to write.
+var expected = map[reflect.Type]string{
+	reflect.TypeFor[bool]():          "true or false",
+	reflect.TypeFor[uint8]():         "a small whole number",
+	reflect.TypeFor[zerolog.Level](): "a log level; use debug, info, warn or error",
+}
+
 // ReadSettings reads an environment in the form of [os.Environ].
 func ReadSettings(environ []string) (Settings, error) {
 	s := Settings{environment: env.ToMap(environ)}
 	if err := env.ParseWithOptions(&s, env.Options{Environment: s.environment}); err != nil {
 		if bad, ok := errors.AsType[env.ParseError](err); ok {
 			field, _ := reflect.TypeFor[Settings]().FieldByName(bad.Name)
-			err = fmt.Errorf("%s: %w", field.Tag.Get("env"), bad.Err)
+			name := field.Tag.Get("env")
+			if err = fmt.Errorf("%s: %w", name, bad.Err); expected[field.Type] != "" {
+				err = fmt.Errorf("%s: %q is not %s", name, s.Getenv(name), expected[field.Type])
+			}
 		}
 		return s, err
 	}
 	for name, key := range map[string]secret.Value{"HOOKLINE_ADMIN_TOKEN": s.AdminToken, "HOOKLINE_SECRET_KEY": s.SecretKey} {
 		if !key.IsZero() && len(key.Reveal()) < minKeyLength {
 			return s, fmt.Errorf("%s has fewer than %d characters; make one with `openssl rand -hex 32`", name, minKeyLength)
+		}
+		// Such a token could never be sent, and such a key would differ from the same one typed by hand.
+		if strings.TrimSpace(key.Reveal()) != key.Reveal() {
+			return s, fmt.Errorf("%s begins or ends with a space or a line break; remove it", name)
 		}
 	}
 	for name, addr := range map[string]string{"HOOKLINE_WEBHOOK_ADDR": s.WebhookAddr, "HOOKLINE_ADMIN_ADDR": s.AdminAddr} {

@@ -58,7 +58,9 @@ func (r *routes) Subscribe(ctx context.Context, name string, request subscriptio
 	}
 	err = r.update(ctx, func(all []*pb.Subscription) ([]*pb.Subscription, error) {
 		// The streams' folders would collide on a file system that ignores case.
-		if slices.ContainsFunc(r.List(), func(other admin.Route) bool { return other.Name != name && strings.EqualFold(other.Name, name) }) {
+		if slices.ContainsFunc(all, func(other *pb.Subscription) bool {
+			return other.GetName() != name && strings.EqualFold(other.GetName(), name)
+		}) {
 			return nil, admin.Refuse(http.StatusConflict, "another route's name differs from %q only in case; choose another", name)
 		}
 		at := subscription.Find(all, name)
@@ -92,13 +94,15 @@ func (r *routes) Remove(ctx context.Context, name string) error {
 
 // update stores a change, and serves it in this process without waiting for the next poll.
 func (r *routes) update(ctx context.Context, change func([]*pb.Subscription) ([]*pb.Subscription, error)) error {
+	r.updating.Lock()
+	defer r.updating.Unlock()
 	var changed []*pb.Subscription
 	err := r.bus.UpdateSubscriptions(ctx, func(all []*pb.Subscription) (_ []*pb.Subscription, err error) {
 		changed, err = change(all)
 		return changed, err
 	})
 	if err == nil {
-		r.setSubscriptions(changed)
+		r.change(func() { r.subscriptions = changed })
 	}
 	return err
 }

@@ -59,10 +59,8 @@ func Run(ctx context.Context, process Process) int {
 	root.SetIn(process.Stdin)
 	root.SetOut(process.Stdout)
 	root.SetErr(process.Stderr)
-	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.Example, completion.RunE = "  source <(hookline completion bash)", needSubcommand
-	}
+	root.SetHelpCommand(helpCommand())
+	addCompletion(root)
 
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

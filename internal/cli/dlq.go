@@ -150,12 +150,17 @@ func (s *session) dlqRedriveCommand() *cobra.Command {
 	filter, asJSON := filterFlags(command), jsonFlag(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	command.RunE = s.online(func(ctx context.Context, api *admin.Client, ids []string) (err error) {
-		selection := dlq.Selection{IDs: ids, Filter: *filter}
-		if len(ids) > 0 && *filter != (dlq.Filter{}) {
-			return usagef("give ids or filters, not both")
+		selection := dlq.Selection{Filter: *filter}
+		if len(ids) > 0 {
+			selection.IDs = ids
+		}
+		if err := selection.Check(); err != nil {
+			return usageError{err}
 		}
 		if len(ids) == 0 && !*yes {
-			if selection.Filter, err = s.confirmRedrive(ctx, api, *filter); err != nil {
+			if selection.Filter, err = s.confirmRedrive(ctx, api, *filter); errors.Is(err, errNoneMatch) {
+				return s.printRedriven(dlq.Redriven{}, *asJSON)
+			} else if err != nil {
 				return err
 			}
 		}
@@ -167,6 +172,8 @@ func (s *session) dlqRedriveCommand() *cobra.Command {
 	})
 	return command
 }
+
+var errNoneMatch = errors.New("no dead letters match")
 
 // confirmRedrive asks, and returns a filter that takes no letters beyond those it counted.
 func (s *session) confirmRedrive(ctx context.Context, api *admin.Client, filter dlq.Filter) (dlq.Filter, error) {
@@ -184,7 +191,7 @@ func (s *session) confirmRedrive(ctx context.Context, api *admin.Client, filter 
 		}
 	}
 	if count == 0 {
-		return filter, nil
+		return filter, errNoneMatch
 	}
 	filter.Until = latest
 	return filter, s.confirm(ctx, fmt.Sprintf("Redrive %s, of which %d will run again?", english.Plural(count, "dead letter", ""), runs))

@@ -15,8 +15,8 @@ import (
 const nextSteps = `Wrote %s. Next:
 
   export WEBHOOK_SECRET=$(openssl rand -hex 32)   # what senders sign with
-  hookline check
-  hookline serve
+  hookline check%[2]s
+  hookline serve%[2]s
 
 and then, in another terminal:
 
@@ -42,7 +42,11 @@ func (s *session) initCommand() *cobra.Command {
 			if err := errors.Join(err, file.Close()); err != nil {
 				return err
 			}
-			fmt.Fprintf(s.Stdout, nextSteps, path)
+			var flag string
+			if s.configFlag != "" {
+				flag = " --config " + path
+			}
+			fmt.Fprintf(s.Stdout, nextSteps, path, flag)
 			return nil
 		}),
 	}

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -13,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hookline/hookline/internal/app"
 	"github.com/hookline/hookline/internal/screen"
 )
 
@@ -72,27 +68,3 @@ func shorten(text string, limit int) string {
 	}
 	return text
 }
-
-// confirm asks a yes-or-no question on stderr.
-func (s *session) confirm(ctx context.Context, question string) error {
-	fmt.Fprintf(s.Stderr, "%s [y/N] ", question)
-	answered := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(s.Stdin).ReadString('\n')
-		answered <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	var answer string
-	select {
-	case answer = <-answered:
-	case <-ctx.Done():
-	}
-	if !app.IsTerminal(s.Stdin) {
-		fmt.Fprintln(s.Stderr)
-	}
-	if answer != "y" && answer != "yes" {
-		return errNotConfirmed
-	}
-	return nil
-}
-
-var errNotConfirmed = errors.New("nothing was done; answer y, or pass --yes")

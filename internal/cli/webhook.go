@@ -47,11 +47,14 @@ func (s *session) subscribeCommand() *cobra.Command {
 	flags.StringVar(&request.Signature, "signature", "", "the `kind` of sender (default generic): "+strings.Join(sender.Names(), ", "))
 	flags.StringVar(&request.Secret, "secret", "", "a secret that the sender has issued; - reads it from stdin")
 	asJSON := jsonFlag(command)
-	command.RunE = s.online(func(ctx context.Context, api *admin.Client, args []string) error {
+	command.RunE = s.online(func(ctx context.Context, api *admin.Client, args []string) (err error) {
 		if request.Secret == "-" {
-			if _, err := fmt.Fscan(s.Stdin, &request.Secret); err != nil {
+			if request.Secret, err = s.readLine(ctx); err != nil {
 				return fmt.Errorf("read the secret from stdin: %w", err)
 			}
+		}
+		if request.Secret == "" && flags.Changed("secret") {
+			return usagef("the secret is empty; give one, or leave out --secret to have one generated")
 		}
 		generated := newSecret()
 		request.ReplaceSecret, request.Secret = request.Secret != "", cmp.Or(request.Secret, generated)

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,15 +51,15 @@ func (s *session) previewCommand() *cobra.Command {
 		return nil
 	})
 	asJSON := jsonFlag(command)
-	command.RunE = s.work(func(_ context.Context, args []string) error {
+	command.RunE = s.work(func(ctx context.Context, args []string) error {
 		route, err := s.configuredRoute(args[0], s.settings.ConfigOptions(app.Roles{}, nil))
 		if err != nil {
 			return err
 		}
-		if sample.Body, err = s.readFile(args[1]); err != nil {
+		if sample.Body, err = s.readFile(ctx, args[1]); err != nil {
 			return err
 		}
-		sample.EventType = cmp.Or(sample.EventType, app.SampleEvent(route))
+		sample.EventType = cmp.Or(sample.EventType, app.SampleEvent(route, sample.Body))
 		reading, err := ingress.Preview(route.Meaning, route.Config.Ingress, sample)
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[1], err)
@@ -72,13 +70,6 @@ func (s *session) previewCommand() *cobra.Command {
 		return s.printPreview(previewOf(route, reading))
 	})
 	return command
-}
-
-func (s *session) readFile(name string) ([]byte, error) {
-	if name == "-" {
-		return io.ReadAll(s.Stdin)
-	}
-	return os.ReadFile(name)
 }
 
 func previewOf(route *config.Route, reading ingress.Reading) preview {

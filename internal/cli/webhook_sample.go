@@ -34,7 +34,7 @@ func (s *session) testCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = s.work(func(ctx context.Context, args []string) error {
 		if file != "" {
-			body, err := s.readFile(file)
+			body, err := s.readFile(ctx, file)
 			if err != nil {
 				return err
 			}

@@ -101,6 +101,7 @@ func prepare(environ []string, dir, inboxURL string) (settings app.Settings, int
 		"HOOKLINE_WEBHOOK_ADDR="+cmp.Or(given["HOOKLINE_WEBHOOK_ADDR"], "127.0.0.1:0"),
 		"HOOKLINE_ADMIN_ADDR="+cmp.Or(given["HOOKLINE_ADMIN_ADDR"], "127.0.0.1:0"),
 		"HOOKLINE_LOG_LEVEL="+cmp.Or(given["HOOKLINE_LOG_LEVEL"], "warn"),
+		"HOOKLINE_LOG_FORMAT="+given["HOOKLINE_LOG_FORMAT"],
 		"HOOKLINE_SHUTDOWN_GRACE=1s",
 		"WEBHOOK_SECRET="+rand.Text(),
 		"OPENAI_MODEL="+cmp.Or(given["OPENAI_MODEL"], defaultModel),
