@@ -93,7 +93,7 @@ func TestTheScreenAnswersOnlyDuplicates(t *testing.T) {
 	events := b.route(route).events
 	writeOf := func(id string) *write {
 		key := hashToken(id)
-		return &write{ctx: t.Context(), done: make(chan written, 1), record: &record{subject: events.subject(kindJob, key), guard: events.subject("*", key)}}
+		return &write{ctx: t.Context(), done: make(chan written, 1), record: &record{subject: events.subject(kindJob, key, "tag"), guard: events.subject("*", key, "*")}}
 	}
 	old, fresh := writeOf("old"), writeOf("new")
 	if left := events.committer.screen(t.Context(), []*write{old, fresh}); len(left) != 1 || left[0] != fresh {

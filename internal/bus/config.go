@@ -35,6 +35,8 @@ type Config struct {
 
 	// StoreBytes is what all streams together may hold. Zero means a share of what the broker has.
 	StoreBytes setting.Bytes `env:"HOOKLINE_STORE_BYTES"`
+	// ProcessSlots is the most jobs of one stage of one route that a process works on at once.
+	ProcessSlots uint16 `env:"HOOKLINE_PROCESS_CONCURRENCY"`
 	// AckWait is how long the jobs of a dead process wait before another takes them.
 	AckWait setting.Duration `env:"HOOKLINE_ACK_WAIT"`
 }
@@ -52,6 +54,7 @@ func (c Config) withDefaults() Config {
 		ackWait = 5 * time.Second
 	}
 	c.AckWait = cmp.Or(c.AckWait, setting.Duration(ackWait))
+	c.ProcessSlots = cmp.Or(c.ProcessSlots, 1024)
 	return c
 }
 

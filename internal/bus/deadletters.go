@@ -3,9 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/rs/zerolog"
@@ -52,20 +50,18 @@ func (b *Bus) bury(ctx context.Context, job *pb.Job, failure *fault.Error) error
 		Failures:   job.GetFailures(),
 		Notice:     job.GetResult().GetNotice(),
 	}
-	summary, err := proto.Marshal(letter)
-	if err != nil {
-		return err
-	}
 	target := cmp.Or(letter.GetTarget(), noTarget)
-	err = b.persist(ctx, "store a dead letter", func() error {
-		if err := b.ledger.reserveDead(ctx, job.GetRoute(), int64(proto.Size(job)+len(summary)*4/3+recordOverhead)); err != nil {
+	err := b.persist(ctx, "store a dead letter", func() error {
+		if err := b.ledger.reserveDead(ctx, job.GetRoute(), int64(proto.Size(job)+proto.Size(letter)*4/3+recordOverhead)); err != nil {
 			return err
 		}
 		head := &record{
-			subject: b.dead.subject(kindLetter, letter.GetRoute(), target, letter.GetCause(), letter.GetId()),
-			guard:   b.dead.subject(kindLetter, letter.GetRoute(), target, "*", letter.GetId()),
+			subject: b.dead.subject(kindLetter, letter.GetRoute(), target, letter.GetCause(), letter.GetId(), tagOf(job)),
+			guard:   b.dead.subject(kindLetter, letter.GetRoute(), target, "*", letter.GetId(), "*"),
 		}
-		head.set(headerLetter, base64.StdEncoding.EncodeToString(summary))
+		if err := head.setSummary(headerLetter, letter); err != nil {
+			return err
+		}
 		return b.dead.putOnce(ctx, head, job)
 	})
 	if err == nil {
@@ -77,19 +73,12 @@ func (b *Bus) bury(ctx context.Context, job *pb.Job, failure *fault.Error) error
 
 func letterIn(r *record) (Letter, error) {
 	letter := Letter{DeadLetter: &pb.DeadLetter{}, Sequence: r.sequence}
-	summary, err := base64.StdEncoding.DecodeString(r.header.Get(headerLetter))
-	if err == nil {
-		err = proto.Unmarshal(summary, letter.DeadLetter)
-	}
-	if err != nil {
-		return Letter{}, fmt.Errorf("read dead letter %s: %w", r.subject, err)
-	}
-	return letter, nil
+	return letter, r.summary(headerLetter, letter.DeadLetter)
 }
 
 // Letters yields the dead letters that exist now, oldest first. It consumes nothing.
 func (b *Bus) Letters(ctx context.Context, query LetterQuery) iter.Seq2[Letter, error] {
-	filter := b.dead.subject(kindLetter, cmp.Or(query.Route, "*"), cmp.Or(query.Target, "*"), cmp.Or(query.Cause, "*"), "*")
+	filter := b.dead.subject(kindLetter, cmp.Or(query.Route, "*"), cmp.Or(query.Target, "*"), cmp.Or(query.Cause, "*"), ">")
 	return func(yield func(Letter, error) bool) {
 		// A reader that follows the stream mostly finds nothing new, which one request can tell.
 		if first, err := b.dead.next(ctx, filter, query.After); first == nil && err == nil {
@@ -108,10 +97,10 @@ func (b *Bus) Letters(ctx context.Context, query LetterQuery) iter.Seq2[Letter, 
 }
 
 func (b *Bus) findLetter(ctx context.Context, id string) (*record, error) {
-	if _, err := tokenEncoding.DecodeString(id); err != nil || len(id) != len(hashToken()) {
+	if !isToken(id) {
 		return nil, ErrNoLetter
 	}
-	head, err := b.dead.last(ctx, b.dead.subject(kindLetter, "*", "*", "*", id))
+	head, err := b.dead.last(ctx, b.dead.subject(kindLetter, "*", "*", "*", id, "*"))
 	if head == nil {
 		return nil, cmp.Or(err, ErrNoLetter)
 	}

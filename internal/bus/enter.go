@@ -3,6 +3,9 @@ package bus
 import (
 	"context"
 	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
@@ -16,10 +19,10 @@ func (b *Bus) stageStream(job *pb.Job) *stream {
 }
 
 func entryKind(job *pb.Job) string {
-	if job.GetOrderKey() != "" && job.GetLaneTicket() == 0 {
-		return kindOrdered
+	if job.GetLaneTicket() != 0 || (job.GetOrderKey() == "" && len(job.GetLanes()) == 0) {
+		return kindJob
 	}
-	return kindJob
+	return kindOrdered
 }
 
 // generationKey is the same for every copy of one generation, which makes each write repeatable.
@@ -43,12 +46,45 @@ func targetOf(job *pb.Job) string {
 // Enter puts a job before its stage: an event before the workers, a result before its targets.
 // A generation that is there already is not stored again.
 func (b *Bus) Enter(ctx context.Context, job *pb.Job) error {
-	s := b.stageStream(job)
-	return s.putOnce(ctx, &record{subject: s.subject(entryKind(job), generationKey(job))}, job)
+	return b.stageStream(job).putOnce(ctx, b.entryRecord(job), job)
+}
+
+func (b *Bus) entryRecord(job *pb.Job) *record {
+	subject := b.stageStream(job).subject(entryKind(job), generationKey(job), tagOf(job))
+	return &record{subject: subject, guard: subject}
+}
+
+// Notice is hookline's own word to one of a route's targets.
+type Notice struct {
+	Route, Target string
+	// About identifies the occasion, which is told only once.
+	About string
+	// Event is the event type that the target sees.
+	Event string
+	Text  string
+}
+
+// Notify stores a notice for delivery. Without a target it does nothing.
+func (b *Bus) Notify(ctx context.Context, notice Notice) error {
+	if notice.Target == "" {
+		return nil
+	}
+	id := "notice-" + hashToken(notice.Route, notice.Event, notice.About)
+	return b.Enter(ctx, &pb.Job{
+		RunId:      id,
+		Route:      notice.Route,
+		DeliveryId: id,
+		EventType:  notice.Event,
+		AcceptedAt: timestamppb.Now(),
+		Targets:    []string{notice.Target},
+		Work:       &pb.Job_Result{Result: &pb.Result{Text: strings.ToValidUTF8(notice.Text, ""), Notice: true}},
+	})
 }
 
 // resultOf is the first generation of the job that delivers an event's result.
-func resultOf(event *pb.Job, result *pb.Result, targets []string) *pb.Job {
+func resultOf(event *pb.Job, outcome Outcome) *pb.Job {
+	// Protobuf refuses other text, and no retry would mend that.
+	outcome.Result.Text = strings.ToValidUTF8(outcome.Result.GetText(), "\uFFFD")
 	return &pb.Job{
 		RunId:      event.GetRunId(),
 		Route:      event.GetRoute(),
@@ -57,13 +93,14 @@ func resultOf(event *pb.Job, result *pb.Result, targets []string) *pb.Job {
 		AcceptedAt: event.GetAcceptedAt(),
 		OrderKey:   event.GetOrderKey(),
 		Awaited:    event.GetAwaited(),
-		Targets:    targets,
-		Work:       &pb.Job_Result{Result: result},
+		Targets:    outcome.Targets,
+		Lanes:      outcome.Lanes,
+		Work:       &pb.Job_Result{Result: outcome.Result},
 	}
 }
 
 func (b *Bus) hasResult(ctx context.Context, event *pb.Job) (bool, error) {
 	results := b.route(event.GetRoute()).results
-	stored, err := results.last(ctx, results.subject("*", event.GetRunId()))
+	stored, err := results.last(ctx, results.subject("*", event.GetRunId(), tagOf(event)))
 	return stored != nil, err
 }

@@ -13,6 +13,9 @@ import (
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
+// HoldEvent is the event type of the notice that a model or target is broken.
+const HoldEvent = "hookline.held"
+
 const (
 	// holdPoll is how soon a process learns of a hold that another has set or lifted.
 	holdPoll = 500 * time.Millisecond
@@ -20,6 +23,9 @@ const (
 	outageJobs = 3
 	firstProbe = time.Second
 	lastProbe  = 15 * time.Second
+	// After a hold, call n follows the one before by rampGap/n: 500 calls take about two seconds.
+	rampGap   = 300 * time.Millisecond
+	rampCalls = 500
 )
 
 // breaker holds the work for one model or target, over all routes and processes. While it holds,
@@ -36,6 +42,9 @@ type breaker struct {
 	failing map[string]bool // run ids, since the last answer
 	// answeredAt is when the latest call began that the service has answered.
 	answeredAt time.Time
+	// ramped counts the calls since a hold was lifted, and rampAt is the time of the last.
+	ramped int
+	rampAt time.Time
 }
 
 func (b *Bus) newBreaker(service string) *breaker {
@@ -45,6 +54,7 @@ func (b *Bus) newBreaker(service string) *breaker {
 		log:     b.log.With().Str("service", service).Logger(),
 		reading: semaphore.NewWeighted(1),
 		failing: map[string]bool{},
+		ramped:  rampCalls,
 	}
 }
 
@@ -57,17 +67,20 @@ func (k *breaker) cached() (hold *pb.Hold, fresh bool) {
 func (k *breaker) remember(hold *pb.Hold) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if k.hold.GetSince() != nil && hold.GetSince() == nil {
+		k.ramped, k.rampAt = 0, time.Now()
+	}
 	k.hold, k.readAt = hold, time.Now()
 }
 
-// update is updateState for the hold. It keeps what this process knows in the store's order.
+// update is UpdateState for the hold. It keeps what this process knows in the store's order.
 func (k *breaker) update(ctx context.Context, change func(*pb.Hold) (store bool)) error {
 	if err := k.reading.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer k.reading.Release(1)
 	hold := &pb.Hold{}
-	err := k.bus.updateState(ctx, k.key, hold, func() bool { return change(hold) })
+	err := k.bus.UpdateState(ctx, k.key, hold, func() bool { return change(hold) })
 	if err == nil {
 		k.remember(hold)
 	}
@@ -86,47 +99,64 @@ func (k *breaker) current(ctx context.Context) (*pb.Hold, error) {
 		return hold, nil
 	}
 	hold := &pb.Hold{}
-	if _, err := k.bus.readState(ctx, k.key, hold); err != nil {
+	if _, err := k.bus.ReadState(ctx, k.key, hold); err != nil {
 		return nil, err
 	}
 	k.remember(hold)
 	return hold, nil
 }
 
-// awaitTurn waits until nothing is held, or a probe is due.
-func (k *breaker) awaitTurn(ctx context.Context) (held bool, err error) {
-	for {
-		hold, err := k.current(ctx)
-		if err != nil || hold.GetSince() == nil {
-			return false, err
-		}
-		wait := time.Until(hold.GetNextProbe().AsTime())
-		if wait <= 0 {
-			return true, nil
-		}
-		if err := sleep(ctx, min(wait, holdPoll)); err != nil {
-			return true, err
-		}
+// due reports whether work is held, and if so how long it is until the next probe.
+func (k *breaker) due(ctx context.Context) (held bool, wait time.Duration, err error) {
+	hold, err := k.current(ctx)
+	if err != nil || hold.GetSince() == nil {
+		return false, 0, err
 	}
+	return true, max(0, time.Until(hold.GetNextProbe().AsTime())), nil
 }
 
-// admit waits until a job may call the service, and reports whether it goes as the probe.
-func (k *breaker) admit(ctx context.Context) (probe bool, err error) {
-	for {
-		if held, err := k.awaitTurn(ctx); !held || err != nil {
-			return false, err
-		}
-		err := k.update(ctx, func(hold *pb.Hold) bool {
-			if probe = hold.GetSince() != nil && !time.Now().Before(hold.GetNextProbe().AsTime()); probe {
-				hold.Probes++
-				hold.NextProbe = timestamppb.New(time.Now().Add(backoff(firstProbe, lastProbe, hold.GetProbes())))
-			}
-			return probe
-		})
-		if probe || err != nil {
-			return probe, err
-		}
+// admit reports whether a job may call the service now, and whether it goes as the probe.
+func (k *breaker) admit(ctx context.Context) (admitted, probe bool, err error) {
+	held, wait, err := k.due(ctx)
+	switch {
+	case err != nil || wait > 0:
+		return false, false, err
+	case !held:
+		return true, false, sleep(ctx, k.rampDelay())
 	}
+	err = k.update(ctx, func(hold *pb.Hold) bool {
+		if probe = hold.GetSince() != nil && !time.Now().Before(hold.GetNextProbe().AsTime()); probe {
+			hold.Probes++
+			hold.NextProbe = timestamppb.New(time.Now().Add(backoff(firstProbe, lastProbe, hold.GetProbes())))
+		}
+		return probe
+	})
+	return probe && err == nil, probe, err
+}
+
+// rampDelay spaces the first calls after a hold ever more closely, so that the backlog does not
+// bring a recovering service down again.
+func (k *breaker) rampDelay() time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.ramped >= rampCalls {
+		return 0
+	}
+	k.ramped++
+	k.rampAt = k.rampAt.Add(rampGap / time.Duration(k.ramped))
+	return time.Until(k.rampAt)
+}
+
+// probeNow respects a pause that the service has asked for.
+func (k *breaker) probeNow(ctx context.Context) {
+	// If this fails, the probe comes at its usual time.
+	_ = k.update(ctx, func(hold *pb.Hold) bool {
+		broken := hold.GetSince() != nil && hold.GetCause() != string(fault.Throttled)
+		if broken {
+			hold.NextProbe = timestamppb.Now()
+		}
+		return broken
+	})
 }
 
 // answered notes that the service works. Only a probe lifts the hold: any other call began before it.
@@ -181,10 +211,13 @@ func (k *breaker) failed(ctx context.Context, runID string, failure *fault.Error
 		if began = hold.GetSince() == nil; began {
 			hold.Since = timestamppb.New(now)
 			pause = max(pause, firstProbe)
-		} else if !now.Add(pause).After(hold.GetNextProbe().AsTime()) {
+		}
+		later := now.Add(pause).After(hold.GetNextProbe().AsTime())
+		if later {
+			hold.NextProbe = timestamppb.New(now.Add(pause))
+		} else if hold.GetCause() == string(failure.Cause) {
 			return false
 		}
-		hold.NextProbe = timestamppb.New(now.Add(pause))
 		hold.Cause, hold.Error = string(failure.Cause), errorText(failure)
 		return true
 	})

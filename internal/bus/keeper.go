@@ -72,7 +72,7 @@ func (k *keeper) begin(ctx context.Context) error {
 		k.bus.log.Warn().Err(err).Msg("cannot tell how much room the broker has; set HOOKLINE_STORE_BYTES")
 		capacity = k.bus.assumedCapacity()
 	}
-	if _, err := k.bus.readState(ctx, sharesKey, &k.shares); err != nil {
+	if _, err := k.bus.ReadState(ctx, sharesKey, &k.shares); err != nil {
 		return err
 	}
 	k.shares.Capacity = capacity
@@ -107,7 +107,7 @@ func (k *keeper) round(ctx context.Context) error {
 
 func (k *keeper) storeShares(ctx context.Context) error {
 	var stored pb.Shares
-	return k.bus.updateState(ctx, sharesKey, &stored, func() bool {
+	return k.bus.UpdateState(ctx, sharesKey, &stored, func() bool {
 		changed := !proto.Equal(&stored, &k.shares)
 		stored.Capacity, stored.Waiting, stored.Dead = k.shares.GetCapacity(), k.shares.GetWaiting(), k.shares.GetDead()
 		return changed

@@ -1,33 +1,46 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// A lane is a queue in the waiting stream, for the jobs with one order key at one stage. Only the
+// A lane is a queue in the waiting stream, for the jobs with one order key or destination at one stage. Only the
 // job at its head is before the stage, so a lane takes one slot at most and blocks no other. That
 // job's record stays at the head, as its ticket, through all its retries.
 
 // laneProbe is how often a route without order keys looks for jobs from when it had them.
 const laneProbe = 15 * time.Second
 
-func (b *Bus) laneSubject(job *pb.Job, key string) string {
-	return b.waiting.subject(kindLane, job.GetRoute(), hashToken(targetOf(job), job.GetOrderKey()), key)
+// laneOf is for a job with one target at most.
+func laneOf(job *pb.Job) string { return cmp.Or(job.GetLanes()[targetOf(job)], job.GetOrderKey()) }
+
+func (b *Bus) laneSubject(job *pb.Job, rest string) string {
+	return b.waiting.subject(kindLane, job.GetRoute(), hashToken(targetOf(job), laneOf(job)), rest)
 }
 
 // joinLane queues a job, and gives it its turn if nothing is ahead.
 func (b *Bus) joinLane(ctx context.Context, job *pb.Job) error {
-	subject := b.laneSubject(job, job.GetRunId())
+	if laneOf(job) == "" {
+		// The result came this way for the sake of another target.
+		alone := proto.CloneOf(job)
+		alone.Generation++
+		alone.Lanes = nil
+		return b.Enter(ctx, alone)
+	}
+	subject := b.laneSubject(job, job.GetRunId()+"."+tagOf(job))
 	if err := b.waiting.putOnce(ctx, &record{subject: subject}, job); err != nil {
 		return err
 	}
-	head, err := b.waiting.next(ctx, b.laneSubject(job, "*"), 0)
+	head, err := b.waiting.next(ctx, b.laneSubject(job, ">"), 0)
 	if head == nil || head.subject != subject {
 		return err
 	}
@@ -37,7 +50,7 @@ func (b *Bus) joinLane(ctx context.Context, job *pb.Job) error {
 // leaveLane removes a finished job's ticket, and gives the next job its turn. It may meet joinLane
 // over the same job, whose generation is then stored once.
 func (b *Bus) leaveLane(ctx context.Context, job *pb.Job) error {
-	lane := b.laneSubject(job, "*")
+	lane := b.laneSubject(job, ">")
 	head, err := b.waiting.next(ctx, lane, 0)
 	if head != nil && head.sequence == job.GetLaneTicket() {
 		if err := b.waiting.remove(ctx, head); err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 // Everything in this file is stored, so a change needs a migration.
@@ -19,17 +21,20 @@ const (
 	resultsPrefix = "HOOKLINE_RESULTS_"
 )
 
-// The kinds of record: the token that follows a stream's root in a subject.
+// The kinds of record: the token that follows a stream's root in a subject. Each subject that holds
+// a job ends in a tag of its delivery id, by which an event's story is found without an index.
 const (
-	kindJob     = "job"     // job.<key>: ready for its stage
-	kindOrdered = "ordered" // ordered.<key>: joins its lane first
-	kindSeen    = "seen"    // seen.<key>: an id that outlives its event
+	kindJob     = "job"     // job.<key>.<tag>: ready for its stage
+	kindOrdered = "ordered" // ordered.<key>.<tag>: joins its lane first
+	kindSeen    = "seen"    // seen.<key>.<tag>: an id that outlives its event
 	kindReceipt = "receipt" // receipt.<consumer>.<bucket>
 	kindPiece   = "piece"   // piece.<route>.<id>: part of a large job
-	kindTimer   = "timer"   // timer.<route>.<key>: a job that waits for a time
-	kindDue     = "due"     // due.<route>.<key>: a timer that has fired
-	kindLane    = "lane"    // lane.<route>.<lane>.<key>: a job that waits for its turn
-	kindLetter  = "letter"  // letter.<route>.<target>.<cause>.<id>
+	kindTimer   = "timer"   // timer.<route>.<key>.<tag>: a job that waits for a time
+	kindParked  = "parked"  // parked.<route>.<key>.<tag>: a timer that a person may cut short
+	kindSaved   = "saved"   // saved.<route>.<run>.<tag>: the checkpoint of a run in progress
+	kindDue     = "due"     // due.<route>.<key>.<tag>: a timer that has fired
+	kindLane    = "lane"    // lane.<route>.<lane>.<run>.<tag>: a job that waits for its turn
+	kindLetter  = "letter"  // letter.<route>.<target>.<cause>.<id>.<tag>
 )
 
 // Headers repeat what a scan must know without reading bodies.
@@ -41,6 +46,7 @@ const (
 	headerSize     = "Hl-Size"     // their total size
 	headerHead     = "Hl-Head"     // on a piece: a filter that finds the record it belongs to
 	headerLetter   = "Hl-Letter"   // a DeadLetter, in base64
+	headerApproval = "Hl-Approval" // an Approval without its detail, likewise
 )
 
 // The durable consumers.
@@ -105,7 +111,14 @@ func (s *stream) tokens(subject string) []string {
 	return strings.Split(strings.TrimPrefix(subject, s.root), ".")
 }
 
-var tokenEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+const tokenAlphabet = "abcdefghijklmnopqrstuvwxyz234567"
+
+var tokenEncoding = base32.NewEncoding(tokenAlphabet).WithPadding(base32.NoPadding)
+
+// deliveryTag is short, since its reader compares the delivery id itself.
+func deliveryTag(deliveryID string) string { return hashToken(deliveryID)[:10] }
+
+func tagOf(job *pb.Job) string { return deliveryTag(job.GetDeliveryId()) }
 
 // hashToken makes one subject token of 128 bits from any text.
 func hashToken(parts ...string) string {
@@ -115,4 +128,9 @@ func hashToken(parts ...string) string {
 	}
 	sum := sha256.Sum256(joined)
 	return tokenEncoding.EncodeToString(sum[:16])
+}
+
+// isToken reports whether a user's text could have come from hashToken, and so is no wildcard.
+func isToken(text string) bool {
+	return len(text) == len(hashToken()) && strings.Trim(text, tokenAlphabet) == ""
 }

@@ -48,7 +48,7 @@ func (b *Bus) holdLease(ctx context.Context, key string, life time.Duration) (he
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var lease pb.Lease
-	err := b.updateState(ctx, key, &lease, func() bool {
+	err := b.UpdateState(ctx, key, &lease, func() bool {
 		held = lease.GetHolder() == b.id || time.Now().After(lease.GetUntil().AsTime())
 		lease.Holder, lease.Until = b.id, timestamppb.New(time.Now().Add(life))
 		return held
@@ -60,14 +60,14 @@ func (b *Bus) holdLease(ctx context.Context, key string, life time.Duration) (he
 // Cursor returns how far the named reader has come.
 func (b *Bus) Cursor(ctx context.Context, name string) (uint64, error) {
 	var cursor pb.Cursor
-	_, err := b.readState(ctx, "cursor."+name, &cursor)
+	_, err := b.ReadState(ctx, "cursor."+name, &cursor)
 	return cursor.GetSequence(), err
 }
 
 // SetCursor records how far the named reader has come.
 func (b *Bus) SetCursor(ctx context.Context, name string, sequence uint64) error {
 	var cursor pb.Cursor
-	return b.updateState(ctx, "cursor."+name, &cursor, func() bool {
+	return b.UpdateState(ctx, "cursor."+name, &cursor, func() bool {
 		cursor.Sequence = sequence
 		return true
 	})

@@ -125,7 +125,7 @@ func (p *puller) pull(life lifetime, bound *binding) error {
 	p.interrupt = cancel
 	p.mu.Unlock()
 
-	free := p.awaitSlots(ctx, bound.slots)
+	free := p.awaitSlots(ctx, min(bound.slots, int(p.stream.bus.cfg.ProcessSlots)))
 	wanted, err := p.source.ready(ctx)
 	if ctx.Err() != nil || !p.isCurrent(bound) {
 		return nil

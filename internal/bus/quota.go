@@ -76,7 +76,7 @@ const sharesKey = "shares"
 
 func (b *Bus) measure(ctx context.Context) (*usage, error) {
 	var shares pb.Shares
-	if _, err := b.readState(ctx, sharesKey, &shares); err != nil {
+	if _, err := b.ReadState(ctx, sharesKey, &shares); err != nil {
 		return nil, err
 	}
 	return b.measureWith(ctx, &shares)

@@ -106,7 +106,7 @@ func (l *limiter) lease(ctx context.Context) error {
 		granted int64
 		now     = time.Now()
 	)
-	err := l.bus.updateState(ctx, fmt.Sprintf("rate.%s.%d", l.route, l.perMinute), &window, func() bool {
+	err := l.bus.UpdateState(ctx, fmt.Sprintf("rate.%s.%d", l.route, l.perMinute), &window, func() bool {
 		taken := make(map[int64]int64)
 		maps.Copy(taken, window.GetTaken())
 		taken[unusedSince] -= unused

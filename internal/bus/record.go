@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,7 +66,27 @@ func (r *record) number(key string) int64 {
 
 func (r *record) timeIn(key string) time.Time { return time.UnixMilli(r.number(key)) }
 
-func (r *record) targets() []string { return strings.Split(r.header.Get(headerTargets), ",") }
+func (r *record) targets() []string {
+	return strings.FieldsFunc(r.header.Get(headerTargets), func(c rune) bool { return c == ',' })
+}
+
+// setSummary puts a message in a header, where a scan can read it.
+func (r *record) setSummary(key string, summary proto.Message) error {
+	data, err := proto.Marshal(summary)
+	r.set(key, base64.StdEncoding.EncodeToString(data))
+	return err
+}
+
+func (r *record) summary(key string, into proto.Message) error {
+	data, err := base64.StdEncoding.DecodeString(r.header.Get(key))
+	if err == nil {
+		err = proto.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", r.subject, err)
+	}
+	return nil
+}
 
 // message is for the one goroutine that sends the record.
 func (r *record) message() *nats.Msg {

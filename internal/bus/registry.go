@@ -1,6 +1,10 @@
 package bus
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // registry makes one value for each key, on first use.
 type registry[K comparable, V any] struct {
@@ -20,4 +24,10 @@ func (r *registry[K, V]) get(key K, create func() V) V {
 		r.values[key] = value
 	}
 	return value
+}
+
+func (r *registry[K, V]) all() []V {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.values))
 }

@@ -3,11 +3,14 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -65,57 +68,106 @@ func (e *ending) settle(ctx context.Context) bool {
 	default:
 		err = e.fail(ctx, fault.Of(e.err))
 	}
-	if err == nil && e.job.GetLaneTicket() != 0 && e.receipt.GetOutcome() != pb.Outcome_OUTCOME_DEFERRED {
-		err = e.stage.bus.persist(ctx, "pass a lane's turn on", func() error { return e.stage.bus.leaveLane(ctx, e.job) })
+	if err == nil {
+		err = e.tidy(ctx)
 	}
+	e.receipt.SettledAt = timestamppb.Now()
 	return err == nil
 }
 
-func (e *ending) breaker() *breaker {
-	if e.turn.config == nil {
-		return nil
-	}
-	return e.turn.config.breaker
+// tidy removes what the job kept in the waiting stream, and has no more need of.
+func (e *ending) tidy(ctx context.Context) error {
+	bus, outcome := e.stage.bus, e.receipt.GetOutcome()
+	return bus.persist(ctx, "tidy up after a job", func() error {
+		if e.job.GetEvent().GetCheckpoint().GetRevision() > 0 {
+			if err := bus.dropCheckpoints(ctx, e.job, math.MaxUint64); err != nil {
+				return err
+			}
+		}
+		if e.job.GetLaneTicket() == 0 || outcome == pb.Outcome_OUTCOME_DEFERRED || outcome == pb.Outcome_OUTCOME_PARKED {
+			return nil
+		}
+		return bus.leaveLane(ctx, e.job)
+	})
 }
 
 func (e *ending) succeed(ctx context.Context) error {
 	bus := e.stage.bus
-	if breaker := e.breaker(); breaker != nil {
-		breaker.answered(ctx, e.began, e.turn.probe)
+	if e.turn.breaker != nil && !e.outcome.NoCall {
+		e.turn.breaker.answered(ctx, e.began, e.turn.probe)
 	}
 	if e.job.GetResult() != nil && e.job.GetAwaited() {
 		bus.announceDelivery(e.job.GetRunId(), targetOf(e.job))
 	}
 	zerolog.Ctx(ctx).Debug().Dur("took", e.receipt.GetTook().AsDuration()).Msg("done")
-	if e.outcome.Result == nil {
-		return nil
+	var result *pb.Job
+	if e.outcome.Result != nil {
+		result = resultOf(e.job, e.outcome)
+		bus.ledger.noteResult(result.GetRoute(), int64(proto.Size(result)+recordOverhead))
 	}
-	// Protobuf refuses other text, and no retry would mend that.
-	e.outcome.Result.Text = strings.ToValidUTF8(e.outcome.Result.GetText(), "\uFFFD")
-	result := resultOf(e.job, e.outcome.Result, e.outcome.Targets)
-	bus.ledger.noteResult(result.GetRoute(), int64(len(e.outcome.Result.GetText())+len(e.outcome.Result.GetOutput())+recordOverhead))
-	return bus.persist(ctx, "store a result", func() error { return bus.Enter(ctx, result) })
+	switch {
+	case e.outcome.Park != nil:
+		e.receipt.Outcome, e.job.GetEvent().Draft = pb.Outcome_OUTCOME_PARKED, result
+		return bus.persist(ctx, "park a job", func() error { return bus.Park(ctx, e.job, *e.outcome.Park) })
+	case result != nil:
+		return bus.persist(ctx, "store a result", func() error { return bus.Enter(ctx, result) })
+	}
+	return nil
 }
 
 func (e *ending) fail(ctx context.Context, failure *fault.Error) error {
 	spent, limit := e.charge(failure)
+	first := e.job.GetFailures() == 0
 	e.noteAttempt(failure, spent)
-	if breaker := e.breaker(); breaker != nil {
-		switch {
-		case failure.Verdict == fault.Wait, failure.Verdict == fault.Hold, failure.Cause == fault.Timeout:
-			breaker.failed(ctx, e.job.GetRunId(), failure)
-		case failure.Cause == fault.Rejected, failure.Cause == fault.TooLarge, failure.Cause == fault.BadAnswer:
-			breaker.answered(ctx, e.began, e.turn.probe)
-		}
-	}
+	blamed := e.tellBreaker(ctx, failure)
 	if spent && e.job.GetSpentAttempts() >= limit {
 		e.receipt.Outcome = pb.Outcome_OUTCOME_DEAD_LETTERED
 		return e.stage.bus.bury(ctx, e.job, failure)
 	}
-	wait := max(failure.After, backoff(firstRetry, lastRetry, e.job.GetFailures()-1))
-	zerolog.Ctx(ctx).Warn().Str("cause", string(failure.Cause)).Err(failure).
+
+	level, wait := zerolog.WarnLevel, max(failure.After, backoff(firstRetry, lastRetry, e.job.GetFailures()-1))
+	switch config := e.stage.current.Load(); {
+	case failure.Local && failure.After > 0:
+		level, wait = zerolog.DebugLevel, failure.After
+	case blamed && first && config.Fallback != nil && e.turn.service == config.Service:
+		wait = 0
+	}
+	zerolog.Ctx(ctx).WithLevel(level).Str("cause", string(failure.Cause)).Err(failure).
 		Stringer("retry_in", wait.Round(100*time.Millisecond)).Msg("failed; it will be tried again")
 	return e.postpone(ctx, wait)
+}
+
+// tellBreaker passes on what a failure shows about the service, and reports whether it is to blame.
+func (e *ending) tellBreaker(ctx context.Context, failure *fault.Error) (blamed bool) {
+	breaker := e.turn.breaker
+	switch {
+	case breaker == nil, failure.Local:
+	case failure.Verdict == fault.Wait, failure.Verdict == fault.Hold, failure.Cause == fault.Timeout:
+		breaker.failed(ctx, e.job.GetRunId(), failure)
+		e.announceHold(ctx, failure)
+		return true
+	case failure.Cause == fault.Rejected, failure.Cause == fault.TooLarge, failure.Cause == fault.BadAnswer:
+		breaker.answered(ctx, e.began, e.turn.probe)
+	}
+	return false
+}
+
+// announceHold tells the route's on_failure target of a hold that needs a person: a refused key or
+// an empty account at once, and an outage when a probe has failed too.
+func (e *ending) announceHold(ctx context.Context, failure *fault.Error) {
+	config := e.stage.current.Load()
+	hold, _ := e.turn.breaker.cached()
+	lasting := failure.Cause == fault.Credentials || failure.Cause == fault.Quota || (e.turn.probe && failure.Verdict != fault.Wait)
+	if hold.GetSince() == nil || !lasting || config.OnFailure == config.Target {
+		return
+	}
+	// If this fails, the next probe tells it.
+	_ = e.stage.bus.Notify(ctx, Notice{
+		Route: config.Route, Target: config.OnFailure, Event: HoldEvent,
+		About: e.turn.service + hold.GetSince().AsTime().String(),
+		Text: fmt.Sprintf("Route %s is waiting for %s (%s): %s\n\nIts backlog is kept, and goes on by itself once that is mended.",
+			config.Route, strings.Replace(e.turn.service, ".", " ", 1), failure.Cause, errorText(failure)),
+	})
 }
 
 // charge says whether a failure spends an attempt, and how many a job that fails so may spend.
@@ -127,9 +179,8 @@ func (e *ending) charge(failure *fault.Error) (spent bool, limit uint32) {
 		// A probe is sent to a service that is known to be failing.
 		return !e.turn.probe, ownAttempts
 	case fault.Hold:
-		earlier := e.job.GetAttempts()
-		return e.job.GetFailures() > 0 && e.breaker() != nil &&
-			e.breaker().answeredSince(earlier[len(earlier)-1].GetFailedAt().AsTime()), singledOutAttempts
+		earlier := lastAttempt(e.job)
+		return earlier != nil && e.turn.breaker != nil && e.turn.breaker.answeredSince(earlier.GetFailedAt().AsTime()), singledOutAttempts
 	case fault.Wait:
 	}
 	return false, 0
@@ -145,7 +196,7 @@ func (e *ending) noteAttempt(failure *fault.Error, spent bool) {
 		job.Attempts = slices.Delete(job.GetAttempts(), 1, 2) // The first often tells the most.
 	}
 	job.Attempts = append(job.Attempts, &pb.Attempt{
-		FailedAt: timestamppb.Now(), Cause: string(failure.Cause), Error: errorText(failure), Spent: spent,
+		FailedAt: timestamppb.Now(), Cause: string(failure.Cause), Error: errorText(failure), Spent: spent, Service: e.turn.service,
 	})
 }
 

@@ -37,7 +37,7 @@ func TestAJobThatKeepsFailingBecomesADeadLetterWithItsHistory(t *testing.T) {
 	b := open(t, Config{})
 	var runs calls
 	work(t, b, runs.stage("", func(_ context.Context, job *pb.Job) error {
-		job.GetEvent().Checkpoint = &pb.Checkpoint{Turns: append(job.GetEvent().GetCheckpoint().GetTurns(), []byte("turn"))}
+		job.GetEvent().Checkpoint = &pb.Checkpoint{Turns: append(job.GetEvent().GetCheckpoint().GetTurns(), &pb.Turn{})}
 		return errors.New("bad \xff luck")
 	}))
 	body := strings.Repeat("x", 3*maxInline)
@@ -115,7 +115,7 @@ func TestAnOutageHoldsTheFleetAndSpendsNothing(t *testing.T) {
 			}
 			eventually(t, "two probes", func() bool {
 				var hold pb.Hold
-				_, err := buses[0].readState(t.Context(), "hold.service.run", &hold)
+				_, err := buses[0].ReadState(t.Context(), "hold.service.run", &hold)
 				return err == nil && hold.GetProbes() >= 2
 			})
 			if made := len(runs.all()); made > 40 {
@@ -187,7 +187,7 @@ func TestAPanicAndACorruptRecordBecomeDeadLetters(t *testing.T) {
 	accept(t, b, "panics")
 	awaitLetters(t, b, 1)
 	events := b.route(route).events
-	_, err := events.put(t.Context(), &record{subject: events.subject(kindJob, "junk"), data: []byte("\xff\xff not protobuf")})
+	_, err := events.put(t.Context(), &record{subject: events.subject(kindJob, "junk", "tag"), data: []byte("\xff\xff not protobuf")})
 	must(t, err)
 
 	dead := awaitLetters(t, b, 2)

@@ -2,13 +2,11 @@ package bus
 
 import (
 	"context"
-	"errors"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
@@ -24,22 +22,42 @@ type Stage struct {
 	// Service names the model or target that the handler calls, if any, as subject tokens. Stages
 	// with the same service are held together.
 	Service string
-	// Ordered says that the route's jobs have order keys.
+	Handle  Handler
+	// Fallback, if set, takes the jobs while Service is held, and those that Service has just failed.
+	Fallback *Fallback
+	// Ordered says that the route's jobs have order keys or lanes.
 	Ordered bool
+	// Blocked, if set, keeps jobs from beginning for as long as it reports true. It is asked for
+	// each job, so it must answer from memory nearly always.
+	Blocked func(ctx context.Context) bool
+	// OnFailure names a target of the route, which is told once when the service is found broken.
+	OnFailure string
+}
+
+// Fallback is a second way to do a stage's jobs.
+type Fallback struct {
+	Service string
 	Handle  Handler
 }
 
-// Handler does one job. Its error's [fault.Verdict] decides what becomes of the job. It may record
-// a checkpoint in the job, which the next generation gets.
+// Handler does one job. Its error's [fault.Verdict] decides what becomes of the job. What it records
+// in the job, such as a checkpoint or its progress, the next generation gets.
 type Handler func(ctx context.Context, job *pb.Job) (Outcome, error)
 
 // Outcome is what a handler made of its job.
 type Outcome struct {
-	// Result is a run's answer, for Targets.
+	// Result is a run's answer, for Targets. With no targets it is only kept.
 	Result  *pb.Result
 	Targets []string
-	// Reply is what a target answered, in brief.
+	// Lanes gives the destination at each target that keeps order by destination.
+	Lanes map[string]string
+	// Park, if set, makes the job wait for a person. A Result is then a draft, which an approval
+	// sends on its way.
+	Park *Parking
+	// Reply is what a target answered, or why there was nothing to do, in brief.
 	Reply string
+	// NoCall says that the service was not called, so the success proves nothing about it.
+	NoCall bool
 }
 
 // stage takes a Stage's jobs from the broker to its handler. settle.go takes them from there.
@@ -54,33 +72,17 @@ type stage struct {
 
 type stageConfig struct {
 	Stage
+	// ways is the service and then its fallback.
+	ways []way
+}
+
+type way struct {
+	service string
 	breaker *breaker // nil without a service
+	handle  Handler
 }
 
 func (s *stage) slots() int { return s.current.Load().Slots }
-
-func (s *stage) ready(ctx context.Context) (int, error) {
-	config := s.current.Load()
-	for config.Target == "" {
-		err := s.bus.ledger.roomForResults(ctx, config.Route)
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, ErrFull) {
-			return 0, err
-		}
-		s.bus.troubles.warn(&s.puller.log, err, "runs wait until the targets have taken more of their results")
-		if err := sleep(ctx, holdPoll); err != nil {
-			return 0, err
-		}
-	}
-	if config.breaker != nil {
-		if held, err := config.breaker.awaitTurn(ctx); held || err != nil {
-			return 1, err
-		}
-	}
-	return config.Slots, nil
-}
 
 func (s *stage) process(life lifetime, t *taken) bool {
 	switch settled, err := s.receipts.settledBefore(life.work, t); {
@@ -89,14 +91,20 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	case settled:
 		return true
 	}
-	turn, err := s.awaitTurn(life.pull, t)
+	// A job that is interrupted while it waits is still read, to be handed back.
+	freeBytes, err := s.bodies.acquire(life.pull, t.record)
 	if err == nil {
-		defer turn.leave()
+		defer freeBytes()
 	}
-
 	job, readErr := s.read(life.settle, t)
 	if job == nil {
 		return false
+	}
+	var turn turn
+	if err == nil && readErr == nil {
+		if turn, err = s.awaitTurn(life.pull, t, job); err == nil {
+			defer turn.leave()
+		}
 	}
 	log := s.puller.log.With().Str("delivery_id", job.GetDeliveryId()).Logger()
 	ending := ending{stage: s, job: job, turn: turn, began: time.Now()}
@@ -113,49 +121,9 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	}
 	s.receipts.add(life.settle, t.record, ending.receipt)
 	if turn.suspect != "" {
-		_ = s.bus.deleteState(life.settle, turn.suspect) // What is left is never read again.
+		_ = s.bus.DeleteState(life.settle, turn.suspect) // What is left is never read again.
 	}
 	return true
-}
-
-// turn is a job's leave to run.
-type turn struct {
-	config *stageConfig
-	probe  bool
-	// suspect is the job's key in the state store if it runs alone.
-	suspect string
-	leave   func()
-}
-
-func (s *stage) awaitTurn(ctx context.Context, t *taken) (turn, error) {
-	var granted turn
-	if breaker := s.current.Load().breaker; breaker != nil {
-		err := s.bus.persist(ctx, "read a hold", func() (err error) {
-			granted.probe, err = breaker.admit(ctx)
-			return err
-		})
-		if err != nil {
-			return turn{}, err
-		}
-	}
-	if t.deliveries >= suspectDeliveries {
-		granted.suspect = suspectKey(s.puller.name, t.record)
-	}
-	leaveFloor, err := s.floor.enter(ctx, granted.suspect != "")
-	if err != nil {
-		return turn{}, err
-	}
-	freeBytes, err := s.bodies.acquire(ctx, t.record)
-	if err != nil {
-		leaveFloor()
-		return turn{}, err
-	}
-	granted.config = s.current.Load()
-	granted.leave = func() {
-		freeBytes()
-		leaveFloor()
-	}
-	return granted, nil
 }
 
 // read returns the job, narrowed to this stage's target. For a corrupt record it returns the cause
@@ -170,10 +138,15 @@ func (s *stage) read(ctx context.Context, t *taken) (*pb.Job, error) {
 }
 
 func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, error) {
+	if e.job.GetEvent().GetDraft() != nil {
+		return s.bus.endReview(ctx, e.job)
+	}
 	if e.job.GetEvent() != nil && (t.maybeSettled || e.job.GetGeneration() > 0) {
 		var answered bool
 		err := s.bus.persist(ctx, "look for a stored result", func() (err error) {
-			answered, err = s.bus.hasResult(ctx, e.job)
+			if answered, err = s.bus.hasResult(ctx, e.job); err == nil && t.maybeSettled {
+				err = s.bus.restoreCheckpoint(ctx, e.job)
+			}
 			return err
 		})
 		if err != nil {
@@ -197,7 +170,7 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 		}
 		zerolog.Ctx(ctx).Warn().Uint64("deliveries", t.deliveries).Msg("running this job alone, since processes died while they had it")
 	}
-	outcome, err := call(ctx, e.turn.config.Handle, e.job)
+	outcome, err := call(ctx, e.turn.handle, e.job)
 	if err != nil && ctx.Err() != nil {
 		err = errInterrupted
 	}
@@ -212,23 +185,4 @@ func call(ctx context.Context, handle Handler, job *pb.Job) (outcome Outcome, er
 		}
 	}()
 	return handle(ctx, job)
-}
-
-// byteBudget bounds the large bodies that a process holds at once.
-type byteBudget struct {
-	limit int64
-	free  *semaphore.Weighted
-}
-
-func newByteBudget(limit int64) *byteBudget { return &byteBudget{limit, semaphore.NewWeighted(limit)} }
-
-func (b *byteBudget) acquire(ctx context.Context, head *record) (release func(), err error) {
-	size := min(b.limit, head.number(headerSize))
-	if size == 0 {
-		return func() {}, nil
-	}
-	if err := b.free.Acquire(ctx, size); err != nil {
-		return nil, err
-	}
-	return func() { b.free.Release(size) }, nil
 }

@@ -12,10 +12,14 @@ import (
 )
 
 // The state store keeps one document under each key. It is a plain stream and not a KV bucket,
-// because a bucket's reads may come from a follower that lags.
+// because a bucket's reads may come from a follower that lags. A key is subject tokens with dots
+// between them, the first of which names the kind of document.
 
-// readState fills doc, and returns its revision. A missing document is empty, with revision zero.
-func (b *Bus) readState(ctx context.Context, key string, doc proto.Message) (uint64, error) {
+// KeyToken makes one token of a key from any text, which cannot be read back from it.
+func KeyToken(parts ...string) string { return hashToken(parts...) }
+
+// ReadState fills doc, and returns its revision. A missing document is empty, with revision zero.
+func (b *Bus) ReadState(ctx context.Context, key string, doc proto.Message) (uint64, error) {
 	proto.Reset(doc)
 	stored, err := b.state.last(ctx, b.state.subject(key))
 	if stored == nil {
@@ -27,12 +31,12 @@ func (b *Bus) readState(ctx context.Context, key string, doc proto.Message) (uin
 	return stored.sequence, nil
 }
 
-// updateState reads doc, calls change, and stores doc if change says so. When another process got
+// UpdateState reads doc, calls change, and stores doc if change says so. When another process got
 // there first, it starts again.
-func (b *Bus) updateState(ctx context.Context, key string, doc proto.Message, change func() (store bool)) error {
+func (b *Bus) UpdateState(ctx context.Context, key string, doc proto.Message, change func() (store bool)) error {
 	subject := b.state.subject(key)
 	for {
-		revision, err := b.readState(ctx, key, doc)
+		revision, err := b.ReadState(ctx, key, doc)
 		if err != nil || !change() {
 			return err
 		}
@@ -50,6 +54,7 @@ func (b *Bus) updateState(ctx context.Context, key string, doc proto.Message, ch
 	}
 }
 
-func (b *Bus) deleteState(ctx context.Context, key string) error {
+// DeleteState removes a document.
+func (b *Bus) DeleteState(ctx context.Context, key string) error {
 	return b.state.purge(ctx, jetstream.WithPurgeSubject(b.state.subject(key)))
 }

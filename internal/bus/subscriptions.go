@@ -16,7 +16,7 @@ const (
 // Subscriptions returns the routes that were made at run time, and their revision.
 func (b *Bus) Subscriptions(ctx context.Context) ([]*pb.Subscription, uint64, error) {
 	var all pb.Subscriptions
-	revision, err := b.readState(ctx, subscriptionsKey, &all)
+	revision, err := b.ReadState(ctx, subscriptionsKey, &all)
 	return all.GetSubscriptions(), revision, err
 }
 
@@ -27,7 +27,7 @@ func (b *Bus) UpdateSubscriptions(ctx context.Context, change func([]*pb.Subscri
 		all     pb.Subscriptions
 		refusal error
 	)
-	err := b.updateState(ctx, subscriptionsKey, &all, func() bool {
+	err := b.UpdateState(ctx, subscriptionsKey, &all, func() bool {
 		all.Subscriptions, refusal = change(all.GetSubscriptions())
 		return refusal == nil
 	})

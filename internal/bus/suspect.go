@@ -54,7 +54,7 @@ func suspectKey(consumer string, r *record) string {
 // job has killed enough processes already.
 func (b *Bus) accuse(ctx context.Context, key string) (guilty bool, err error) {
 	var suspicion pb.Suspicion
-	err = b.updateState(ctx, key, &suspicion, func() bool {
+	err = b.UpdateState(ctx, key, &suspicion, func() bool {
 		guilty = suspicion.GetDeaths() >= guiltyDeaths
 		suspicion.Deaths++
 		return !guilty

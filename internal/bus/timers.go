@@ -15,14 +15,17 @@ const timerSlots = 256
 
 // setTimer keeps a job outside every consumer until a time, when the broker makes it due.
 func (b *Bus) setTimer(ctx context.Context, job *pb.Job, at time.Time) error {
-	key := generationKey(job)
-	timer := &record{
-		subject: b.waiting.subject(kindTimer, job.GetRoute(), key),
-		guard:   b.waiting.subject("*", job.GetRoute(), key),
+	return b.waiting.putOnce(ctx, b.timerRecord(kindTimer, job, at), job)
+}
+
+func (b *Bus) timerRecord(kind string, job *pb.Job, at time.Time) *record {
+	subject := func(kind string) string {
+		return b.waiting.subject(kind, job.GetRoute(), generationKey(job), tagOf(job))
 	}
+	timer := &record{subject: subject(kind), guard: subject("*")}
 	timer.set(jetstream.ScheduleHeader, "@at "+at.UTC().Format(time.RFC3339Nano))
-	timer.set(jetstream.ScheduleTargetHeader, b.waiting.subject(kindDue, job.GetRoute(), key))
-	return b.waiting.putOnce(ctx, timer, job)
+	timer.set(jetstream.ScheduleTargetHeader, subject(kindDue))
+	return timer
 }
 
 // dueTimers puts the job of each timer that has fired before its stage again.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -111,6 +112,9 @@ func (t *trimmer) finished(r *record) bool {
 	case kindOrdered:
 		return t.floors[orderConsumer] >= r.sequence
 	case kindJob:
+		if strings.HasPrefix(t.stream.config.Name, eventsPrefix) {
+			return t.floors[runConsumer] >= r.sequence
+		}
 		return !slices.ContainsFunc(r.targets(), func(target string) bool { return t.floors[stageConsumer(target)] < r.sequence })
 	default:
 		return true
@@ -145,7 +149,7 @@ func (t *trimmer) pass(r *record) {
 	case t.now.Sub(accepted) > minWindow && (tokens[0] == kindSeen || t.goal.bytes <= 0):
 		t.forgotten = accepted
 	default:
-		seen := &record{subject: t.stream.subject(kindSeen, tokens[1])}
+		seen := &record{subject: t.stream.subject(kindSeen, tokens[1], tokens[2])}
 		seen.setTime(headerUntil, until)
 		seen.setTime(headerAccepted, accepted)
 		t.goal.bytes += seen.storedSize()
@@ -187,7 +191,7 @@ func (b *Bus) noteShortWindow(ctx context.Context, route string, forgotten time.
 	log := b.log.With().Str("route", route).Time("forgotten_until", forgotten).Logger()
 	b.troubles.warn(&log, nil, "forgot old delivery ids to make room, so a late repeat of one would run again")
 	var window pb.ShortWindow
-	return b.updateState(ctx, "window."+route, &window, func() bool {
+	return b.UpdateState(ctx, "window."+route, &window, func() bool {
 		window.CutAt, window.ForgottenUntil = timestamppb.Now(), timestamppb.New(forgotten)
 		return true
 	})

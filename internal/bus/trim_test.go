@@ -48,7 +48,7 @@ func TestAnIDOlderThanAnHourGoesForRoomAndThatIsRecorded(t *testing.T) {
 	b := open(t, Config{})
 	events := b.route(route).events
 	accepted := time.Now().Add(-2 * minWindow).Truncate(time.Millisecond)
-	seen := &record{subject: events.subject(kindSeen, hashToken("old"))}
+	seen := &record{subject: events.subject(kindSeen, hashToken("old"), deliveryTag("old"))}
 	seen.setTime(headerAccepted, accepted)
 	seen.setTime(headerUntil, accepted.Add(retention))
 	_, err := events.put(t.Context(), seen)
@@ -57,7 +57,7 @@ func TestAnIDOlderThanAnHourGoesForRoomAndThatIsRecorded(t *testing.T) {
 	trimAll(t, b, events)
 	accept(t, b, "old")
 	var window pb.ShortWindow
-	if _, err := b.readState(t.Context(), "window."+route, &window); !window.GetForgottenUntil().AsTime().Equal(accepted) {
+	if _, err := b.ReadState(t.Context(), "window."+route, &window); !window.GetForgottenUntil().AsTime().Equal(accepted) {
 		t.Errorf("the short window is %v: %v", &window, err)
 	}
 }
@@ -84,9 +84,10 @@ func TestTrimmingKeepsWhatAnyTargetStillNeeds(t *testing.T) {
 	b := open(t, Config{})
 	results := b.route(route).results
 	enter := func(id, text string, targets ...string) {
-		must(t, b.Enter(t.Context(), resultOf(event(id, ""), &pb.Result{Text: text}, targets)))
+		must(t, b.Enter(t.Context(), resultOf(event(id, ""), Outcome{Result: &pb.Result{Text: text}, Targets: targets})))
 	}
 	large := strings.Repeat("x", 3*maxPiece)
+	enter("silent", "")
 	enter("done", large, "chat")
 	enter("waits", large, "chat", "absent")
 	enter("behind", "", "chat")
@@ -176,7 +177,7 @@ func TestAFullRouteStarvesNoOtherAndRecoversAsItDrains(t *testing.T) {
 			must(t, b.Prepare(t.Context(), []string{"quiet"}))
 			keep(t, b)
 			eventually(t, "the capacity", func() bool {
-				revision, _ := b.readState(t.Context(), sharesKey, &pb.Shares{})
+				revision, _ := b.ReadState(t.Context(), sharesKey, &pb.Shares{})
 				return revision > 0
 			})
 			busy, quiet := fill(t, b, route), fill(t, b, "quiet")

@@ -76,11 +76,14 @@ func (w *Workers) Apply(stages []Stage) {
 	next := make(map[stageKey]runningStage, len(stages))
 	for _, wanted := range stages {
 		key := stageKey{wanted.Route, wanted.Target}
-		config := &stageConfig{Stage: wanted, breaker: w.breaker(wanted.Service)}
+		config := &stageConfig{Stage: wanted, ways: []way{{wanted.Service, w.breaker(wanted.Service), wanted.Handle}}}
+		if fallback := wanted.Fallback; fallback != nil {
+			config.ways = append(config.ways, way{fallback.Service, w.breaker(fallback.Service), fallback.Handle})
+		}
 		running, ok := w.stages[key]
 		if !ok {
 			running = w.start(config)
-		} else if old := running.current.Swap(config); old.Slots != config.Slots || old.breaker != config.breaker {
+		} else if old := running.current.Swap(config); old.Slots != config.Slots || old.Service != config.Service {
 			running.puller.reconsider()
 		}
 		w.openGate(wanted, running.puller.stream)
@@ -91,6 +94,13 @@ func (w *Workers) Apply(stages []Stage) {
 		removed.stop()
 	}
 	w.stages = next
+}
+
+// ProbeNow ends the wait for the next probe of each broken service, as after a secret was mended.
+func (w *Workers) ProbeNow(ctx context.Context) {
+	for _, breaker := range w.breakers.all() {
+		breaker.probeNow(ctx)
+	}
 }
 
 func (w *Workers) breaker(service string) *breaker {
@@ -110,7 +120,7 @@ func (w *Workers) start(config *stageConfig) runningStage {
 	name := stageConsumer(config.Target)
 	s.receipts = &receipts{stream: from, consumer: name}
 	s.puller = &puller{
-		stream: from, name: name, filter: from.subject(kindJob, "*"), target: config.Target, source: s, log: log.Logger(),
+		stream: from, name: name, filter: from.subject(kindJob, ">"), target: config.Target, source: s, log: log.Logger(),
 	}
 	life := w.life
 	var stop context.CancelFunc
@@ -128,7 +138,7 @@ func (w *Workers) openGate(stage Stage, from *stream) {
 	if !open {
 		gate = &laneGate{bus: w.bus, route: stage.Route, receipts: &receipts{stream: from, consumer: orderConsumer}}
 		gate.puller = &puller{
-			stream: from, name: orderConsumer, filter: from.subject(kindOrdered, "*"), source: gate,
+			stream: from, name: orderConsumer, filter: from.subject(kindOrdered, ">"), source: gate,
 			log: w.bus.log.With().Str("route", stage.Route).Logger(),
 		}
 		w.gates[from] = gate

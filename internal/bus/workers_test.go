@@ -121,7 +121,7 @@ func TestAStoredAnswerIsNotComputedAgainWithoutItsAck(t *testing.T) {
 	job := event("answered", "{}")
 	must(t, b.Accept(t.Context(), job, byID("answered")))
 	// As if a worker had died between the two.
-	must(t, b.Enter(t.Context(), resultOf(job, &pb.Result{Text: "paid for"}, []string{"chat"})))
+	must(t, b.Enter(t.Context(), resultOf(job, Outcome{Result: &pb.Result{Text: "paid for"}, Targets: []string{"chat"}})))
 	var runs, posts calls
 	work(t, b, runs.stage("", nil, "chat"), posts.stage("chat", nil))
 	posts.await(t, 1)

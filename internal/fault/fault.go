@@ -35,6 +35,7 @@ const (
 	Throttled   Cause = "throttled"   // the service limits our rate
 	Credentials Cause = "credentials" // the service refused our key
 	Quota       Cause = "quota"       // the account at the service has run dry
+	Budget      Cause = "budget"      // the run or its route has spent what it may
 	Unavailable Cause = "unavailable" // the service is down, or not at that address
 	Crashed     Cause = "crashed"     // the job panics or kills its process
 	Corrupt     Cause = "corrupt"     // the stored record cannot be read
@@ -44,7 +45,7 @@ const (
 // Causes lists every cause.
 func Causes() []Cause {
 	return []Cause{
-		Rejected, TooLarge, BadAnswer, Timeout, Throttled, Credentials, Quota, Unavailable, Crashed, Corrupt, Internal,
+		Rejected, TooLarge, BadAnswer, Timeout, Throttled, Credentials, Quota, Budget, Unavailable, Crashed, Corrupt, Internal,
 	}
 }
 
@@ -54,6 +55,8 @@ type Error struct {
 	Cause   Cause
 	// After is the least pause that the service asked for, or zero.
 	After time.Duration
+	// Local limits a Wait to this job, as for one throttled channel: the service is not held.
+	Local bool
 	Err   error
 }
 
@@ -68,7 +71,7 @@ func New(verdict Verdict, cause Cause, format string, args ...any) *Error {
 // Of returns the verdict that err carries, with err's whole text. An error without one is retried.
 func Of(err error) *Error {
 	if found, ok := errors.AsType[*Error](err); ok {
-		return &Error{Verdict: found.Verdict, Cause: found.Cause, After: found.After, Err: err}
+		return &Error{Verdict: found.Verdict, Cause: found.Cause, After: found.After, Local: found.Local, Err: err}
 	}
 	return &Error{Verdict: Retry, Cause: Internal, Err: err}
 }

@@ -32,6 +32,8 @@ const (
 	// It goes on as the next generation.
 	Outcome_OUTCOME_DEFERRED      Outcome = 2
 	Outcome_OUTCOME_DEAD_LETTERED Outcome = 3
+	// It waits for a person.
+	Outcome_OUTCOME_PARKED Outcome = 4
 )
 
 // Enum value maps for Outcome.
@@ -41,12 +43,14 @@ var (
 		1: "OUTCOME_DONE",
 		2: "OUTCOME_DEFERRED",
 		3: "OUTCOME_DEAD_LETTERED",
+		4: "OUTCOME_PARKED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED":   0,
 		"OUTCOME_DONE":          1,
 		"OUTCOME_DEFERRED":      2,
 		"OUTCOME_DEAD_LETTERED": 3,
+		"OUTCOME_PARKED":        4,
 	}
 )
 
@@ -95,7 +99,7 @@ type Job struct {
 	Work isJob_Work `protobuf_oneof:"work"`
 	// Rises each time the job re-enters its stage: after a wait, a deploy or a redrive.
 	Generation uint32 `protobuf:"varint,8,opt,name=generation,proto3" json:"generation,omitempty"`
-	// The targets that a result is for. A later generation names one target only.
+	// The targets that a result is for: none if it is silent. A later generation names one target only.
 	Targets []string `protobuf:"bytes,9,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Jobs of one route with the same key go one at a time, in order. Empty means any order.
 	OrderKey string `protobuf:"bytes,10,opt,name=order_key,json=orderKey,proto3" json:"order_key,omitempty"`
@@ -108,7 +112,11 @@ type Job struct {
 	// Those of the failures that count towards a dead letter.
 	SpentAttempts uint32 `protobuf:"varint,14,opt,name=spent_attempts,json=spentAttempts,proto3" json:"spent_attempts,omitempty"`
 	// A sender waits to hear that the job was delivered.
-	Awaited       bool `protobuf:"varint,15,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	Awaited bool `protobuf:"varint,15,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	// For the targets that keep order by destination: that destination, which outranks order_key.
+	Lanes map[string]string `protobuf:"bytes,16,rep,name=lanes,proto3" json:"lanes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How far an earlier generation came in delivering a result to its one target.
+	Progress      *Progress `protobuf:"bytes,17,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +267,20 @@ func (x *Job) GetAwaited() bool {
 	return false
 }
 
+func (x *Job) GetLanes() map[string]string {
+	if x != nil {
+		return x.Lanes
+	}
+	return nil
+}
+
+func (x *Job) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
 type isJob_Work interface {
 	isJob_Work()
 }
@@ -279,8 +301,12 @@ func (*Job_Result) isJob_Work() {}
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// JSON, already minimised by the route. No request header is ever stored.
-	Payload       []byte      `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
-	Checkpoint    *Checkpoint `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Payload    []byte      `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
+	Checkpoint *Checkpoint `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// What the job was last parked for, and the decision.
+	Approval *Approval `protobuf:"bytes,3,opt,name=approval,proto3" json:"approval,omitempty"`
+	// While a draft waits for review: the job that delivers it, which an approval stores at once.
+	Draft         *Job `protobuf:"bytes,4,opt,name=draft,proto3" json:"draft,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -329,30 +355,44 @@ func (x *Event) GetCheckpoint() *Checkpoint {
 	return nil
 }
 
-// Checkpoint is the finished part of a run, which a later generation does not pay for again.
-type Checkpoint struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The conversation so far, one entry a turn, in the form of the model's API.
-	Turns         [][]byte `protobuf:"bytes,1,rep,name=turns,proto3" json:"turns,omitempty"`
-	Usage         *Usage   `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+func (x *Event) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *Event) GetDraft() *Job {
+	if x != nil {
+		return x.Draft
+	}
+	return nil
+}
+
+// Progress lets a retry resume at the part of a long message that failed.
+type Progress struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	PartsSent uint32                 `protobuf:"varint,1,opt,name=parts_sent,json=partsSent,proto3" json:"parts_sent,omitempty"`
+	// The service's id for the first part, which the others follow.
+	Thread        string `protobuf:"bytes,2,opt,name=thread,proto3" json:"thread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Checkpoint) Reset() {
-	*x = Checkpoint{}
+func (x *Progress) Reset() {
+	*x = Progress{}
 	mi := &file_hookline_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Checkpoint) String() string {
+func (x *Progress) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Checkpoint) ProtoMessage() {}
+func (*Progress) ProtoMessage() {}
 
-func (x *Checkpoint) ProtoReflect() protoreflect.Message {
+func (x *Progress) ProtoReflect() protoreflect.Message {
 	mi := &file_hookline_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -364,23 +404,23 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
-func (*Checkpoint) Descriptor() ([]byte, []int) {
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
 	return file_hookline_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Checkpoint) GetTurns() [][]byte {
+func (x *Progress) GetPartsSent() uint32 {
 	if x != nil {
-		return x.Turns
+		return x.PartsSent
 	}
-	return nil
+	return 0
 }
 
-func (x *Checkpoint) GetUsage() *Usage {
+func (x *Progress) GetThread() string {
 	if x != nil {
-		return x.Usage
+		return x.Thread
 	}
-	return nil
+	return ""
 }
 
 // Result is what goes to the targets.
@@ -391,7 +431,10 @@ type Result struct {
 	Output []byte `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
 	Usage  *Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
 	// hookline's own word about a route. Its failure is never announced, which would loop.
-	Notice        bool `protobuf:"varint,4,opt,name=notice,proto3" json:"notice,omitempty"`
+	Notice bool    `protobuf:"varint,4,opt,name=notice,proto3" json:"notice,omitempty"`
+	Steps  []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The route's deliver_extra, as rendered from the payload. Each target checks it before use.
+	Extra         map[string]string `protobuf:"bytes,6,rep,name=extra,proto3" json:"extra,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -454,65 +497,18 @@ func (x *Result) GetNotice() bool {
 	return false
 }
 
-// Usage is what a run spent.
-type Usage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	InputTokens   int64                  `protobuf:"varint,2,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
-	OutputTokens  int64                  `protobuf:"varint,3,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Usage) Reset() {
-	*x = Usage{}
-	mi := &file_hookline_v1_job_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Usage) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Usage) ProtoMessage() {}
-
-func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_job_proto_msgTypes[4]
+func (x *Result) GetSteps() []*Step {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
+		return x.Steps
 	}
-	return mi.MessageOf(x)
+	return nil
 }
 
-// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
-func (*Usage) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_job_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *Usage) GetModel() string {
+func (x *Result) GetExtra() map[string]string {
 	if x != nil {
-		return x.Model
+		return x.Extra
 	}
-	return ""
-}
-
-func (x *Usage) GetInputTokens() int64 {
-	if x != nil {
-		return x.InputTokens
-	}
-	return 0
-}
-
-func (x *Usage) GetOutputTokens() int64 {
-	if x != nil {
-		return x.OutputTokens
-	}
-	return 0
+	return nil
 }
 
 // Attempt is one failure.
@@ -523,14 +519,16 @@ type Attempt struct {
 	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// False where the job only waited, such as for a throttled or broken service.
-	Spent         bool `protobuf:"varint,4,opt,name=spent,proto3" json:"spent,omitempty"`
+	Spent bool `protobuf:"varint,4,opt,name=spent,proto3" json:"spent,omitempty"`
+	// The model or target that was called.
+	Service       string `protobuf:"bytes,5,opt,name=service,proto3" json:"service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_hookline_v1_job_proto_msgTypes[5]
+	mi := &file_hookline_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +540,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_job_proto_msgTypes[5]
+	mi := &file_hookline_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +553,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_hookline_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Attempt) GetFailedAt() *timestamppb.Timestamp {
@@ -586,6 +584,13 @@ func (x *Attempt) GetSpent() bool {
 	return false
 }
 
+func (x *Attempt) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
 // DeadLetter describes a job that was given up. It travels in a header of the record, whose
 // body is the Job, so that a listing reads no payloads.
 type DeadLetter struct {
@@ -608,7 +613,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_hookline_v1_job_proto_msgTypes[6]
+	mi := &file_hookline_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +625,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_job_proto_msgTypes[6]
+	mi := &file_hookline_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +638,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_hookline_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeadLetter) GetId() string {
@@ -723,7 +728,7 @@ type Receipts struct {
 
 func (x *Receipts) Reset() {
 	*x = Receipts{}
-	mi := &file_hookline_v1_job_proto_msgTypes[7]
+	mi := &file_hookline_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +740,7 @@ func (x *Receipts) String() string {
 func (*Receipts) ProtoMessage() {}
 
 func (x *Receipts) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_job_proto_msgTypes[7]
+	mi := &file_hookline_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +753,7 @@ func (x *Receipts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipts.ProtoReflect.Descriptor instead.
 func (*Receipts) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_hookline_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Receipts) GetReceipts() []*Receipt {
@@ -767,15 +772,16 @@ type Receipt struct {
 	StoredAt int64                `protobuf:"fixed64,5,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
 	Outcome  Outcome              `protobuf:"varint,2,opt,name=outcome,proto3,enum=hookline.v1.Outcome" json:"outcome,omitempty"`
 	Took     *durationpb.Duration `protobuf:"bytes,3,opt,name=took,proto3" json:"took,omitempty"`
-	// What the target answered, in brief.
-	Reply         string `protobuf:"bytes,4,opt,name=reply,proto3" json:"reply,omitempty"`
+	// What the target answered, or why there was nothing to do, in brief.
+	Reply         string                 `protobuf:"bytes,4,opt,name=reply,proto3" json:"reply,omitempty"`
+	SettledAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=settled_at,json=settledAt,proto3" json:"settled_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_hookline_v1_job_proto_msgTypes[8]
+	mi := &file_hookline_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +793,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_job_proto_msgTypes[8]
+	mi := &file_hookline_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +806,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_hookline_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Receipt) GetSequence() uint64 {
@@ -838,11 +844,18 @@ func (x *Receipt) GetReply() string {
 	return ""
 }
 
+func (x *Receipt) GetSettledAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SettledAt
+	}
+	return nil
+}
+
 var File_hookline_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x04\n" +
+	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15hookline/v1/run.proto\"\xb9\x05\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05route\x18\x02 \x01(\tR\x05route\x12\x1f\n" +
@@ -865,31 +878,42 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\battempts\x18\f \x03(\v2\x14.hookline.v1.AttemptR\battempts\x12\x1a\n" +
 	"\bfailures\x18\r \x01(\rR\bfailures\x12%\n" +
 	"\x0espent_attempts\x18\x0e \x01(\rR\rspentAttempts\x12\x18\n" +
-	"\aawaited\x18\x0f \x01(\bR\aawaitedB\x06\n" +
-	"\x04work\"Z\n" +
+	"\aawaited\x18\x0f \x01(\bR\aawaited\x121\n" +
+	"\x05lanes\x18\x10 \x03(\v2\x1b.hookline.v1.Job.LanesEntryR\x05lanes\x121\n" +
+	"\bprogress\x18\x11 \x01(\v2\x15.hookline.v1.ProgressR\bprogress\x1a8\n" +
+	"\n" +
+	"LanesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
+	"\x04work\"\xb5\x01\n" +
 	"\x05Event\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x127\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\v2\x17.hookline.v1.CheckpointR\n" +
-	"checkpoint\"L\n" +
+	"checkpoint\x121\n" +
+	"\bapproval\x18\x03 \x01(\v2\x15.hookline.v1.ApprovalR\bapproval\x12&\n" +
+	"\x05draft\x18\x04 \x01(\v2\x10.hookline.v1.JobR\x05draft\"A\n" +
+	"\bProgress\x12\x1d\n" +
 	"\n" +
-	"Checkpoint\x12\x14\n" +
-	"\x05turns\x18\x01 \x03(\fR\x05turns\x12(\n" +
-	"\x05usage\x18\x02 \x01(\v2\x12.hookline.v1.UsageR\x05usage\"v\n" +
+	"parts_sent\x18\x01 \x01(\rR\tpartsSent\x12\x16\n" +
+	"\x06thread\x18\x02 \x01(\tR\x06thread\"\x8f\x02\n" +
 	"\x06Result\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\fR\x06output\x12(\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.hookline.v1.UsageR\x05usage\x12\x16\n" +
-	"\x06notice\x18\x04 \x01(\bR\x06notice\"e\n" +
-	"\x05Usage\x12\x14\n" +
-	"\x05model\x18\x01 \x01(\tR\x05model\x12!\n" +
-	"\finput_tokens\x18\x02 \x01(\x03R\vinputTokens\x12#\n" +
-	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\"\x84\x01\n" +
+	"\x06notice\x18\x04 \x01(\bR\x06notice\x12'\n" +
+	"\x05steps\x18\x05 \x03(\v2\x11.hookline.v1.StepR\x05steps\x124\n" +
+	"\x05extra\x18\x06 \x03(\v2\x1e.hookline.v1.Result.ExtraEntryR\x05extra\x1a8\n" +
+	"\n" +
+	"ExtraEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9e\x01\n" +
 	"\aAttempt\x127\n" +
 	"\tfailed_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bfailedAt\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x14\n" +
-	"\x05spent\x18\x04 \x01(\bR\x05spent\"\xba\x02\n" +
+	"\x05spent\x18\x04 \x01(\bR\x05spent\x12\x18\n" +
+	"\aservice\x18\x05 \x01(\tR\aservice\"\xba\x02\n" +
 	"\n" +
 	"DeadLetter\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -907,18 +931,21 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	" \x01(\rR\bfailures\x12\x16\n" +
 	"\x06notice\x18\v \x01(\bR\x06notice\"<\n" +
 	"\bReceipts\x120\n" +
-	"\breceipts\x18\x01 \x03(\v2\x14.hookline.v1.ReceiptR\breceipts\"\xb7\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x14.hookline.v1.ReceiptR\breceipts\"\xf2\x01\n" +
 	"\aReceipt\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x1b\n" +
 	"\tstored_at\x18\x05 \x01(\x10R\bstoredAt\x12.\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x14.hookline.v1.OutcomeR\aoutcome\x12-\n" +
 	"\x04took\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04took\x12\x14\n" +
-	"\x05reply\x18\x04 \x01(\tR\x05reply*e\n" +
+	"\x05reply\x18\x04 \x01(\tR\x05reply\x129\n" +
+	"\n" +
+	"settled_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tsettledAt*y\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fOUTCOME_DONE\x10\x01\x12\x14\n" +
 	"\x10OUTCOME_DEFERRED\x10\x02\x12\x19\n" +
-	"\x15OUTCOME_DEAD_LETTERED\x10\x03B@Z>github.com/hookline/hookline/proto/hookline/v1;hooklinev1b\x06proto3"
+	"\x15OUTCOME_DEAD_LETTERED\x10\x03\x12\x12\n" +
+	"\x0eOUTCOME_PARKED\x10\x04B@Z>github.com/hookline/hookline/proto/hookline/v1;hooklinev1b\x06proto3"
 
 var (
 	file_hookline_v1_job_proto_rawDescOnce sync.Once
@@ -933,39 +960,50 @@ func file_hookline_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_hookline_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hookline_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_hookline_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_hookline_v1_job_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: hookline.v1.Outcome
 	(*Job)(nil),                   // 1: hookline.v1.Job
 	(*Event)(nil),                 // 2: hookline.v1.Event
-	(*Checkpoint)(nil),            // 3: hookline.v1.Checkpoint
+	(*Progress)(nil),              // 3: hookline.v1.Progress
 	(*Result)(nil),                // 4: hookline.v1.Result
-	(*Usage)(nil),                 // 5: hookline.v1.Usage
-	(*Attempt)(nil),               // 6: hookline.v1.Attempt
-	(*DeadLetter)(nil),            // 7: hookline.v1.DeadLetter
-	(*Receipts)(nil),              // 8: hookline.v1.Receipts
-	(*Receipt)(nil),               // 9: hookline.v1.Receipt
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*Attempt)(nil),               // 5: hookline.v1.Attempt
+	(*DeadLetter)(nil),            // 6: hookline.v1.DeadLetter
+	(*Receipts)(nil),              // 7: hookline.v1.Receipts
+	(*Receipt)(nil),               // 8: hookline.v1.Receipt
+	nil,                           // 9: hookline.v1.Job.LanesEntry
+	nil,                           // 10: hookline.v1.Result.ExtraEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Checkpoint)(nil),            // 12: hookline.v1.Checkpoint
+	(*Approval)(nil),              // 13: hookline.v1.Approval
+	(*Usage)(nil),                 // 14: hookline.v1.Usage
+	(*Step)(nil),                  // 15: hookline.v1.Step
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
 }
 var file_hookline_v1_job_proto_depIdxs = []int32{
-	10, // 0: hookline.v1.Job.accepted_at:type_name -> google.protobuf.Timestamp
+	11, // 0: hookline.v1.Job.accepted_at:type_name -> google.protobuf.Timestamp
 	2,  // 1: hookline.v1.Job.event:type_name -> hookline.v1.Event
 	4,  // 2: hookline.v1.Job.result:type_name -> hookline.v1.Result
-	6,  // 3: hookline.v1.Job.attempts:type_name -> hookline.v1.Attempt
-	3,  // 4: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
-	5,  // 5: hookline.v1.Checkpoint.usage:type_name -> hookline.v1.Usage
-	5,  // 6: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
-	10, // 7: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
-	10, // 8: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
-	9,  // 9: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
-	0,  // 10: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
-	11, // 11: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	5,  // 3: hookline.v1.Job.attempts:type_name -> hookline.v1.Attempt
+	9,  // 4: hookline.v1.Job.lanes:type_name -> hookline.v1.Job.LanesEntry
+	3,  // 5: hookline.v1.Job.progress:type_name -> hookline.v1.Progress
+	12, // 6: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
+	13, // 7: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
+	1,  // 8: hookline.v1.Event.draft:type_name -> hookline.v1.Job
+	14, // 9: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
+	15, // 10: hookline.v1.Result.steps:type_name -> hookline.v1.Step
+	10, // 11: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
+	11, // 12: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
+	11, // 13: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
+	8,  // 14: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
+	0,  // 15: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
+	16, // 16: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
+	11, // 17: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_job_proto_init() }
@@ -973,6 +1011,7 @@ func file_hookline_v1_job_proto_init() {
 	if File_hookline_v1_job_proto != nil {
 		return
 	}
+	file_hookline_v1_run_proto_init()
 	file_hookline_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*Job_Event)(nil),
 		(*Job_Result)(nil),
@@ -983,7 +1022,7 @@ func file_hookline_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_job_proto_rawDesc), len(file_hookline_v1_job_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
