@@ -95,6 +95,7 @@ func (p *process) bind(ctx context.Context) (err error) {
 // serve opens the ports before the broker answers, so that probes and senders are told how it stands.
 func (p *process) serve(ctx context.Context) error {
 	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, log: p.Log}
+	p.routes.wiring = &wiring{bus: p.bus, roles: p.Roles, metrics: p.metrics, log: p.Log}
 	group, running := errgroup.WithContext(ctx)
 	if p.webhooks != nil {
 		p.routes.ingress = ingress.New(p.bus, p.Log, p.metrics)

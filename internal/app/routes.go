@@ -28,6 +28,7 @@ type routes struct {
 	roles    Roles
 	bus      *bus.Bus
 	log      zerolog.Logger
+	wiring   *wiring
 	ingress  *ingress.Handler // nil without the role
 	loaded   atomic.Bool
 	// updating keeps this process's own change to the subscriptions from replacing a later one.
@@ -110,7 +111,7 @@ func (r *routes) change(set func()) {
 
 	// The stages come first, so that an event of a new route finds them running.
 	if r.workers != nil {
-		r.workers.Apply(stages(r.live, r.config.Targets, r.roles))
+		r.workers.Apply(r.wiring.stages(r.config, r.live))
 	}
 	if r.ingress != nil {
 		addresses := make([]*ingress.Route, len(r.live))

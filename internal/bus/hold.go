@@ -47,10 +47,12 @@ type breaker struct {
 	rampAt time.Time
 }
 
+func holdKey(service string) string { return "hold." + hashToken(service) }
+
 func (b *Bus) newBreaker(service string) *breaker {
 	return &breaker{
 		bus:     b,
-		key:     "hold." + service,
+		key:     holdKey(service),
 		log:     b.log.With().Str("service", service).Logger(),
 		reading: semaphore.NewWeighted(1),
 		failing: map[string]bool{},

@@ -166,7 +166,7 @@ func (e *ending) announceHold(ctx context.Context, failure *fault.Error) {
 		Route: config.Route, Target: config.OnFailure, Event: HoldEvent,
 		About: e.turn.service + hold.GetSince().AsTime().String(),
 		Text: fmt.Sprintf("Route %s is waiting for %s (%s): %s\n\nIts backlog is kept, and goes on by itself once that is mended.",
-			config.Route, strings.Replace(e.turn.service, ".", " ", 1), failure.Cause, errorText(failure)),
+			config.Route, e.turn.service, failure.Cause, errorText(failure)),
 	})
 }
 

@@ -115,7 +115,7 @@ func TestAnOutageHoldsTheFleetAndSpendsNothing(t *testing.T) {
 			}
 			eventually(t, "two probes", func() bool {
 				var hold pb.Hold
-				_, err := buses[0].ReadState(t.Context(), "hold.service.run", &hold)
+				_, err := buses[0].ReadState(t.Context(), holdKey("service.run"), &hold)
 				return err == nil && hold.GetProbes() >= 2
 			})
 			if made := len(runs.all()); made > 40 {

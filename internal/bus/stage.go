@@ -19,8 +19,8 @@ type Stage struct {
 	Target string
 	// Slots is how many jobs may be in work at once, over all processes.
 	Slots int
-	// Service names the model or target that the handler calls, if any, as subject tokens. Stages
-	// with the same service are held together.
+	// Service names the model or target that the handler calls, if any, such as "model default".
+	// Stages with the same service are held together.
 	Service string
 	Handle  Handler
 	// Fallback, if set, takes the jobs while Service is held, and those that Service has just failed.

@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/hookline/hookline/agentworker/model"
-	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/internal/config/tree"
-	"github.com/hookline/hookline/internal/setting"
 	"github.com/hookline/hookline/router"
 )
 
@@ -63,23 +61,6 @@ func (b builder) addModel(name string, cfg model.Config) {
 	built, err := model.New(cfg, opts.Client)
 	b.add(path, err)
 	b.config.Models[name] = built
-}
-
-func (b builder) addTarget(name string, cfg target.Config) {
-	path, opts := []string{"targets", name}, b.config.origin.opts
-	added, decoded := &Target{Name: name, Config: cfg}, !b.failed(path)
-	b.add(path, checkName(name, maps.Keys(b.config.Targets)))
-	b.config.Targets[name] = added
-	switch {
-	case !decoded:
-	case name == target.LogName && cfg.Type != target.LogName:
-		b.add(path, setting.Errorf("type", "%q is the name of the built-in log; give this target another name", name))
-	case opts.Needs.Delivery || cfg.Slots() < 1: // every role relies on the slots, and New refuses bad ones first
-		var err error
-		added.Target, err = target.New(name, cfg, opts.Client)
-		added.Courier = delivery.New(added.Target)
-		b.add(path, err)
-	}
 }
 
 // checkName also refuses names that differ only in case, because they become the names of folders.

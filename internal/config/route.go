@@ -1,9 +1,7 @@
 package config
 
 import (
-	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/ingress"
@@ -23,6 +21,7 @@ type Route struct {
 	Ingress *ingress.Route
 	// Agent is nil without the worker role.
 	Agent *agentworker.Agent
+	RouteDelivery
 }
 
 // Route returns the route of that name, or nil.
@@ -112,25 +111,4 @@ func (b builder) buildAgent(route *Route, path []string) error {
 	var err error
 	route.Agent, err = agentworker.New(route.Meaning, cfg, asked)
 	return err
-}
-
-func (b builder) checkTargets(route *Route, path []string) {
-	cfg, declared := route.Config.Delivery, slices.Collect(maps.Keys(b.config.Targets))
-	known := true
-	check := func(name string, keys ...string) {
-		if b.config.Targets[name] == nil {
-			known = false
-			at := slices.Concat(path, keys)
-			b.addf(b.root.LineOf(at), at, "no target named %q is declared under targets; %s", name, suggest(name, declared))
-		}
-	}
-	for index, name := range cfg.Deliver {
-		check(name, "deliver", strconv.Itoa(index))
-	}
-	if cfg.OnFailure != "" {
-		check(cfg.OnFailure, "on_failure")
-	}
-	if known {
-		b.add(path, cfg.Validate(declared))
-	}
 }
