@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [shared, programs]
+  build-tags: [shared, programs, scale]
 
 linters:
   default: standard
