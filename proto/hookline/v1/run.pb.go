@@ -23,6 +23,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// CallState is how far a tool call without a result has come.
+type CallState int32
+
+const (
+	// It has not begun.
+	CallState_CALL_STATE_UNSPECIFIED CallState = 0
+	// The event's approval is about this call.
+	CallState_CALL_STATE_ASKED CallState = 1
+	// It may have changed something, so it is not run again.
+	CallState_CALL_STATE_BEGUN CallState = 2
+)
+
+// Enum value maps for CallState.
+var (
+	CallState_name = map[int32]string{
+		0: "CALL_STATE_UNSPECIFIED",
+		1: "CALL_STATE_ASKED",
+		2: "CALL_STATE_BEGUN",
+	}
+	CallState_value = map[string]int32{
+		"CALL_STATE_UNSPECIFIED": 0,
+		"CALL_STATE_ASKED":       1,
+		"CALL_STATE_BEGUN":       2,
+	}
+)
+
+func (x CallState) Enum() *CallState {
+	p := new(CallState)
+	*p = x
+	return p
+}
+
+func (x CallState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CallState) Descriptor() protoreflect.EnumDescriptor {
+	return file_hookline_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (CallState) Type() protoreflect.EnumType {
+	return &file_hookline_v1_run_proto_enumTypes[0]
+}
+
+func (x CallState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CallState.Descriptor instead.
+func (CallState) EnumDescriptor() ([]byte, []int) {
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{0}
+}
+
 // Role is who speaks in a turn.
 type Role int32
 
@@ -60,11 +113,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookline_v1_run_proto_enumTypes[0].Descriptor()
+	return file_hookline_v1_run_proto_enumTypes[1].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_hookline_v1_run_proto_enumTypes[0]
+	return &file_hookline_v1_run_proto_enumTypes[1]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -73,7 +126,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_hookline_v1_run_proto_rawDescGZIP(), []int{0}
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{1}
 }
 
 // ApprovalKind is what waits.
@@ -113,11 +166,11 @@ func (x ApprovalKind) String() string {
 }
 
 func (ApprovalKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookline_v1_run_proto_enumTypes[1].Descriptor()
+	return file_hookline_v1_run_proto_enumTypes[2].Descriptor()
 }
 
 func (ApprovalKind) Type() protoreflect.EnumType {
-	return &file_hookline_v1_run_proto_enumTypes[1]
+	return &file_hookline_v1_run_proto_enumTypes[2]
 }
 
 func (x ApprovalKind) Number() protoreflect.EnumNumber {
@@ -126,7 +179,7 @@ func (x ApprovalKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ApprovalKind.Descriptor instead.
 func (ApprovalKind) EnumDescriptor() ([]byte, []int) {
-	return file_hookline_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 // Decision is a person's answer.
@@ -163,11 +216,11 @@ func (x Decision) String() string {
 }
 
 func (Decision) Descriptor() protoreflect.EnumDescriptor {
-	return file_hookline_v1_run_proto_enumTypes[2].Descriptor()
+	return file_hookline_v1_run_proto_enumTypes[3].Descriptor()
 }
 
 func (Decision) Type() protoreflect.EnumType {
-	return &file_hookline_v1_run_proto_enumTypes[2]
+	return &file_hookline_v1_run_proto_enumTypes[3]
 }
 
 func (x Decision) Number() protoreflect.EnumNumber {
@@ -176,7 +229,7 @@ func (x Decision) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Decision.Descriptor instead.
 func (Decision) EnumDescriptor() ([]byte, []int) {
-	return file_hookline_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 // Checkpoint is the finished part of a run, which a later generation does not pay for again.
@@ -184,10 +237,20 @@ type Checkpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises with each save, so that the later of two checkpoints is known.
 	Revision uint32 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// The conversation so far.
-	Turns         []*Turn `protobuf:"bytes,2,rep,name=turns,proto3" json:"turns,omitempty"`
-	Usage         *Usage  `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
-	Steps         []*Step `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The conversation so far, without the prompt, which is rendered anew at each attempt.
+	Turns []*Turn `protobuf:"bytes,2,rep,name=turns,proto3" json:"turns,omitempty"`
+	// What counts against the run's budget. It starts again when the conversation does.
+	Usage *Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	// All that was done, in conversations that a redrive gave up too.
+	Steps []*Step `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	// How it stands with the first tool call that has no result yet.
+	NextCall CallState `protobuf:"varint,5,opt,name=next_call,json=nextCall,proto3,enum=hookline.v1.CallState" json:"next_call,omitempty"`
+	// A digest of the prompt and instructions that the conversation began with.
+	Basis []byte `protobuf:"bytes,6,opt,name=basis,proto3" json:"basis,omitempty"`
+	// What was put before the prompt when the conversation began, such as the route's memory.
+	Preface string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
+	// The time of the last failure before the latest redrive that the run has dealt with.
+	RedrivenAfter *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=redriven_after,json=redrivenAfter,proto3" json:"redriven_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +309,34 @@ func (x *Checkpoint) GetUsage() *Usage {
 func (x *Checkpoint) GetSteps() []*Step {
 	if x != nil {
 		return x.Steps
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetNextCall() CallState {
+	if x != nil {
+		return x.NextCall
+	}
+	return CallState_CALL_STATE_UNSPECIFIED
+}
+
+func (x *Checkpoint) GetBasis() []byte {
+	if x != nil {
+		return x.Basis
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetPreface() string {
+	if x != nil {
+		return x.Preface
+	}
+	return ""
+}
+
+func (x *Checkpoint) GetRedrivenAfter() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RedrivenAfter
 	}
 	return nil
 }
@@ -542,8 +633,10 @@ type Step struct {
 	// Set for a tool's step.
 	Tool string `protobuf:"bytes,4,opt,name=tool,proto3" json:"tool,omitempty"`
 	// What was asked, and how it ended, in brief.
-	Summary       string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
-	Failed        bool   `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
+	Summary string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
+	Failed  bool   `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The tool was called, and may have changed something.
+	Mutating      bool `protobuf:"varint,7,opt,name=mutating,proto3" json:"mutating,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -620,6 +713,120 @@ func (x *Step) GetFailed() bool {
 	return false
 }
 
+func (x *Step) GetMutating() bool {
+	if x != nil {
+		return x.Mutating
+	}
+	return false
+}
+
+// DaySpend is what the fleet's runs of one route have spent on one day.
+type DaySpend struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Days since 1970, in UTC.
+	Day           int64 `protobuf:"varint,1,opt,name=day,proto3" json:"day,omitempty"`
+	Tokens        int64 `protobuf:"varint,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	CostMicros    int64 `protobuf:"varint,3,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DaySpend) Reset() {
+	*x = DaySpend{}
+	mi := &file_hookline_v1_run_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DaySpend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DaySpend) ProtoMessage() {}
+
+func (x *DaySpend) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_run_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DaySpend.ProtoReflect.Descriptor instead.
+func (*DaySpend) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DaySpend) GetDay() int64 {
+	if x != nil {
+		return x.Day
+	}
+	return 0
+}
+
+func (x *DaySpend) GetTokens() int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+func (x *DaySpend) GetCostMicros() int64 {
+	if x != nil {
+		return x.CostMicros
+	}
+	return 0
+}
+
+// Memory is the notes that the runs of one route keep for later ones.
+type Memory struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Notes         []string               `protobuf:"bytes,1,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Memory) Reset() {
+	*x = Memory{}
+	mi := &file_hookline_v1_run_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Memory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Memory) ProtoMessage() {}
+
+func (x *Memory) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_run_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Memory.ProtoReflect.Descriptor instead.
+func (*Memory) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Memory) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // Approval is a question for a person, on which a parked job waits.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -644,7 +851,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_hookline_v1_run_proto_msgTypes[6]
+	mi := &file_hookline_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +863,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_run_proto_msgTypes[6]
+	mi := &file_hookline_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +876,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_hookline_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Approval) GetId() string {
@@ -753,13 +960,17 @@ var File_hookline_v1_run_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/run.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x01\n" +
+	"\x15hookline/v1/run.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
 	"\n" +
 	"Checkpoint\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\rR\brevision\x12'\n" +
 	"\x05turns\x18\x02 \x03(\v2\x11.hookline.v1.TurnR\x05turns\x12(\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.hookline.v1.UsageR\x05usage\x12'\n" +
-	"\x05steps\x18\x04 \x03(\v2\x11.hookline.v1.StepR\x05steps\"\xd6\x01\n" +
+	"\x05steps\x18\x04 \x03(\v2\x11.hookline.v1.StepR\x05steps\x123\n" +
+	"\tnext_call\x18\x05 \x01(\x0e2\x16.hookline.v1.CallStateR\bnextCall\x12\x14\n" +
+	"\x05basis\x18\x06 \x01(\fR\x05basis\x12\x18\n" +
+	"\apreface\x18\a \x01(\tR\apreface\x12A\n" +
+	"\x0eredriven_after\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\rredrivenAfter\"\xd6\x01\n" +
 	"\x04Turn\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.hookline.v1.RoleR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12+\n" +
@@ -781,14 +992,22 @@ const file_hookline_v1_run_proto_rawDesc = "" +
 	"\finput_tokens\x18\x02 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\x12\x1f\n" +
 	"\vcost_micros\x18\x04 \x01(\x03R\n" +
-	"costMicros\"\xdc\x01\n" +
+	"costMicros\"\xf8\x01\n" +
 	"\x04Step\x125\n" +
 	"\bbegan_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\abeganAt\x12-\n" +
 	"\x04took\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04took\x12(\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.hookline.v1.UsageR\x05usage\x12\x12\n" +
 	"\x04tool\x18\x04 \x01(\tR\x04tool\x12\x18\n" +
 	"\asummary\x18\x05 \x01(\tR\asummary\x12\x16\n" +
-	"\x06failed\x18\x06 \x01(\bR\x06failed\"\x8e\x03\n" +
+	"\x06failed\x18\x06 \x01(\bR\x06failed\x12\x1a\n" +
+	"\bmutating\x18\a \x01(\bR\bmutating\"U\n" +
+	"\bDaySpend\x12\x10\n" +
+	"\x03day\x18\x01 \x01(\x03R\x03day\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\x03R\x06tokens\x12\x1f\n" +
+	"\vcost_micros\x18\x03 \x01(\x03R\n" +
+	"costMicros\"\x1e\n" +
+	"\x06Memory\x12\x14\n" +
+	"\x05notes\x18\x01 \x03(\tR\x05notes\"\x8e\x03\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05route\x18\x02 \x01(\tR\x05route\x12\x1f\n" +
@@ -804,7 +1023,11 @@ const file_hookline_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"decided_by\x18\n" +
 	" \x01(\tR\tdecidedBy\x12\x16\n" +
-	"\x06reason\x18\v \x01(\tR\x06reason*O\n" +
+	"\x06reason\x18\v \x01(\tR\x06reason*S\n" +
+	"\tCallState\x12\x1a\n" +
+	"\x16CALL_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10CALL_STATE_ASKED\x10\x01\x12\x14\n" +
+	"\x10CALL_STATE_BEGUN\x10\x02*O\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tROLE_USER\x10\x01\x12\x12\n" +
@@ -833,41 +1056,46 @@ func file_hookline_v1_run_proto_rawDescGZIP() []byte {
 	return file_hookline_v1_run_proto_rawDescData
 }
 
-var file_hookline_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hookline_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_hookline_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_hookline_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_hookline_v1_run_proto_goTypes = []any{
-	(Role)(0),                     // 0: hookline.v1.Role
-	(ApprovalKind)(0),             // 1: hookline.v1.ApprovalKind
-	(Decision)(0),                 // 2: hookline.v1.Decision
-	(*Checkpoint)(nil),            // 3: hookline.v1.Checkpoint
-	(*Turn)(nil),                  // 4: hookline.v1.Turn
-	(*ToolCall)(nil),              // 5: hookline.v1.ToolCall
-	(*ToolResult)(nil),            // 6: hookline.v1.ToolResult
-	(*Usage)(nil),                 // 7: hookline.v1.Usage
-	(*Step)(nil),                  // 8: hookline.v1.Step
-	(*Approval)(nil),              // 9: hookline.v1.Approval
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(CallState)(0),                // 0: hookline.v1.CallState
+	(Role)(0),                     // 1: hookline.v1.Role
+	(ApprovalKind)(0),             // 2: hookline.v1.ApprovalKind
+	(Decision)(0),                 // 3: hookline.v1.Decision
+	(*Checkpoint)(nil),            // 4: hookline.v1.Checkpoint
+	(*Turn)(nil),                  // 5: hookline.v1.Turn
+	(*ToolCall)(nil),              // 6: hookline.v1.ToolCall
+	(*ToolResult)(nil),            // 7: hookline.v1.ToolResult
+	(*Usage)(nil),                 // 8: hookline.v1.Usage
+	(*Step)(nil),                  // 9: hookline.v1.Step
+	(*DaySpend)(nil),              // 10: hookline.v1.DaySpend
+	(*Memory)(nil),                // 11: hookline.v1.Memory
+	(*Approval)(nil),              // 12: hookline.v1.Approval
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 }
 var file_hookline_v1_run_proto_depIdxs = []int32{
-	4,  // 0: hookline.v1.Checkpoint.turns:type_name -> hookline.v1.Turn
-	7,  // 1: hookline.v1.Checkpoint.usage:type_name -> hookline.v1.Usage
-	8,  // 2: hookline.v1.Checkpoint.steps:type_name -> hookline.v1.Step
-	0,  // 3: hookline.v1.Turn.role:type_name -> hookline.v1.Role
-	5,  // 4: hookline.v1.Turn.calls:type_name -> hookline.v1.ToolCall
-	6,  // 5: hookline.v1.Turn.results:type_name -> hookline.v1.ToolResult
-	10, // 6: hookline.v1.Step.began_at:type_name -> google.protobuf.Timestamp
-	11, // 7: hookline.v1.Step.took:type_name -> google.protobuf.Duration
-	7,  // 8: hookline.v1.Step.usage:type_name -> hookline.v1.Usage
-	10, // 9: hookline.v1.Approval.asked_at:type_name -> google.protobuf.Timestamp
-	1,  // 10: hookline.v1.Approval.kind:type_name -> hookline.v1.ApprovalKind
-	10, // 11: hookline.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	2,  // 12: hookline.v1.Approval.decision:type_name -> hookline.v1.Decision
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	5,  // 0: hookline.v1.Checkpoint.turns:type_name -> hookline.v1.Turn
+	8,  // 1: hookline.v1.Checkpoint.usage:type_name -> hookline.v1.Usage
+	9,  // 2: hookline.v1.Checkpoint.steps:type_name -> hookline.v1.Step
+	0,  // 3: hookline.v1.Checkpoint.next_call:type_name -> hookline.v1.CallState
+	13, // 4: hookline.v1.Checkpoint.redriven_after:type_name -> google.protobuf.Timestamp
+	1,  // 5: hookline.v1.Turn.role:type_name -> hookline.v1.Role
+	6,  // 6: hookline.v1.Turn.calls:type_name -> hookline.v1.ToolCall
+	7,  // 7: hookline.v1.Turn.results:type_name -> hookline.v1.ToolResult
+	13, // 8: hookline.v1.Step.began_at:type_name -> google.protobuf.Timestamp
+	14, // 9: hookline.v1.Step.took:type_name -> google.protobuf.Duration
+	8,  // 10: hookline.v1.Step.usage:type_name -> hookline.v1.Usage
+	13, // 11: hookline.v1.Approval.asked_at:type_name -> google.protobuf.Timestamp
+	2,  // 12: hookline.v1.Approval.kind:type_name -> hookline.v1.ApprovalKind
+	13, // 13: hookline.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	3,  // 14: hookline.v1.Approval.decision:type_name -> hookline.v1.Decision
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_run_proto_init() }
@@ -880,8 +1108,8 @@ func file_hookline_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_run_proto_rawDesc), len(file_hookline_v1_run_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   7,
+			NumEnums:      4,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
