@@ -1,114 +1,126 @@
-// Package model asks a language model for an answer. Each API is one file and one row of apis.
+// Package model does one step of a tool-calling conversation with a language model. Each API is one
+// file and one row of apis.
 package model
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/hookline/hookline/internal/fault"
 	"github.com/hookline/hookline/internal/outbound"
 	"github.com/hookline/hookline/internal/secret"
 	"github.com/hookline/hookline/internal/setting"
-	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 const (
 	defaultAPI = "openai-chat"
+	// As in the makers' own clients: enough for long reasoning, or for the queue of a local server.
+	defaultTimeout = 10 * time.Minute
 	// Several times the longest answer that a model writes, reasoning included.
 	maxReply = 8 << 20
 )
 
 var apis = map[string]api{
-	"openai-chat": {baseURL: openAIBaseURL, dialect: openAIProblem, open: openOpenAIChat},
+	"openai-chat": {
+		baseURL: openAIBaseURL, path: "chat/completions", maxTemperature: 2,
+		connect: connectOpenAI, fit: fitOpenAI, encode: encodeChat, decode: decodeChat,
+	},
 }
 
 // api is a protocol that models are served over.
 type api struct {
 	// baseURL is the maker's own service, which needs a key.
-	baseURL string
-	dialect func(outbound.Reply) outbound.Problem
-	open    func(Config, *outbound.Endpoint) (provider, error)
+	baseURL        string
+	path           string
+	maxTemperature float64
+	// requiredCap is the default of max_output_tokens, if the API takes no request without one.
+	requiredCap int64
+
+	connect func(Config, *outbound.Endpoint, http.Header) transport
+	fit     func(schema json.RawMessage) fit
+	encode  func(*Model, question) ([]byte, error)
+	// decode reports false for a body that is not this API's.
+	decode func(body []byte) (reply, bool)
 }
 
-type provider interface {
-	ask(ctx context.Context, request Request) (Answer, error)
-	probe(ctx context.Context) error
-}
-
-// Config is one entry under `models`. Nothing is read from the environment.
-type Config struct {
-	// API is openai-chat by default.
-	API string `yaml:"api"`
-	// BaseURL is the API maker's own by default. A gateway's may hold a token.
-	BaseURL secret.Value `yaml:"base_url"`
-	// APIKey may be left out for a server that asks for none.
-	APIKey secret.Value `yaml:"api_key"`
-	// Model is the name that the server knows the model by.
-	Model string `yaml:"model"`
-}
-
-// Request is one question.
-type Request struct {
-	// System is the operator's instructions, if any.
-	System string
-	Prompt string
-}
-
-// Answer is a whole answer: never empty, cut short or refused.
-type Answer struct {
-	Text  string
-	Usage *hooklinev1.Usage
-}
+// transport makes one request through an API's official SDK. The bodies are our own, because the
+// SDKs' types cost several times as much to encode and decode.
+type transport func(ctx context.Context, method, path string, body []byte) ([]byte, error)
 
 // Model is one model at one server. It is safe for concurrent use.
 type Model struct {
-	provider provider
-	name     string
-	host     string
+	cfg      Config
+	api      api
+	endpoint *outbound.Endpoint
+	send     transport
+	// atMaker is set for the service of the API's maker, and not for one that imitates it.
+	atMaker bool
+	// identity marks the turns whose native form this model can take back.
+	identity string
+	fits     fitCache
 }
 
 // New checks cfg, and connects to nothing.
 func New(cfg Config, client *outbound.Client) (*Model, error) {
-	row, ok := apis[cmp.Or(cfg.API, defaultAPI)]
+	cfg.API = cmp.Or(cfg.API, defaultAPI)
+	row, ok := apis[cfg.API]
 	if !ok {
 		known := strings.Join(slices.Sorted(maps.Keys(apis)), ", ")
 		return nil, setting.Errorf("api", "%q is not a model API; use one of: %s", cfg.API, known)
 	}
-	if cfg.Model == "" {
-		return nil, setting.Errorf("model", "is missing; give the name that the server knows the model by")
+	if err := cfg.validate(row); err != nil {
+		return nil, err
+	}
+	header, err := outbound.Header(cfg.Headers, "Accept-Encoding")
+	if err != nil {
+		return nil, setting.At(err, "headers")
 	}
 	if cfg.BaseURL.IsZero() {
-		if cfg.APIKey.IsZero() {
-			return nil, setting.Errorf("api_key", "is missing, and %s needs one; set it, or set base_url to your own server", row.baseURL)
-		}
 		cfg.BaseURL = secret.New(row.baseURL)
 	}
-	if err := outbound.CheckHeaderValue(cfg.APIKey); err != nil {
-		return nil, setting.At(err, "api_key")
-	}
+	cfg.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, row.requiredCap)
 	endpoint, err := client.Endpoint(cfg.BaseURL, outbound.Options{
-		MaxReply: maxReply, Secrets: []secret.Value{cfg.APIKey}, Dialect: row.dialect,
+		Timeout:  cmp.Or(time.Duration(cfg.Timeout), defaultTimeout),
+		MaxReply: maxReply,
+		Secrets:  append(slices.Collect(maps.Values(cfg.Headers)), cfg.APIKey),
+		Dialect:  problemIn,
 	})
 	if err != nil {
 		return nil, setting.At(err, "base_url")
 	}
-	opened, err := row.open(cfg, endpoint)
-	if err != nil {
-		return nil, err
+	if strings.HasSuffix(strings.TrimRight(endpoint.URL().Path, "/"), "/"+row.path) {
+		return nil, setting.Errorf("base_url", "ends in /%s, which is added to it; remove that part", row.path)
 	}
-	return &Model{provider: opened, name: cfg.Model, host: endpoint.Host()}, nil
+	return &Model{
+		cfg: cfg, api: row, endpoint: endpoint, send: row.connect(cfg, endpoint, header),
+		atMaker:  strings.HasPrefix(row.baseURL, "https://"+endpoint.Host()+"/"),
+		identity: cfg.API + " " + cfg.Model + " at " + endpoint.Host(),
+	}, nil
 }
 
-// Ask makes one call, and never retries. It waits until the deadline of ctx, or
-// [outbound.DefaultTimeout] without one. An error carries a verdict, unless it wraps that of ctx.
-func (m *Model) Ask(ctx context.Context, request Request) (Answer, error) {
-	return m.provider.ask(ctx, request)
-}
+// Priced reports whether the usage of an answer has its cost.
+func (m *Model) Priced() bool { return m.cfg.Prices != nil }
 
 // Probe checks the address and the key by listing the server's models. It spends no tokens.
-func (m *Model) Probe(ctx context.Context) error { return m.provider.probe(ctx) }
+func (m *Model) Probe(ctx context.Context) error {
+	body, err := m.send(ctx, http.MethodGet, "models", nil)
+	if err == nil && !json.Valid(body) {
+		return m.notTheAPI(body)
+	}
+	return err
+}
 
 // String names the model and its host, and holds no secret.
-func (m *Model) String() string { return m.name + " at " + m.host }
+func (m *Model) String() string { return m.cfg.Model + " at " + m.endpoint.Host() }
+
+// notTheAPI is a 2xx from something else, such as a login page. No event is to blame for it.
+func (m *Model) notTheAPI(body []byte) error {
+	return fault.New(fault.Hold, fault.Unavailable, "%s did not answer as %s does, so check base_url and api: %q",
+		m.endpoint.Host(), m.cfg.API, m.endpoint.Excerpt(string(body)))
+}

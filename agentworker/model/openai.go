@@ -1,107 +1,103 @@
 package model
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
-	"strings"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/tidwall/gjson"
 
-	"github.com/hookline/hookline/internal/fault"
 	"github.com/hookline/hookline/internal/outbound"
 )
 
-// This file holds what OpenAI's APIs share: addressing, errors and the list of models.
+// This file holds what OpenAI's two APIs share.
 
 const openAIBaseURL = "https://api.openai.com/v1"
 
-// openAIOptions are for the SDK's single services. openai.NewClient would add the OPENAI_*
-// variables, and so send an ambient key to whatever base_url names.
-func openAIOptions(cfg Config, endpoint *outbound.Endpoint) []option.RequestOption {
-	options := []option.RequestOption{
+var openAIStrictRules = strictRules{allRequired: true, keywords: []string{
+	"pattern", "format", "multipleOf", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems",
+}}
+
+type openAIFunction struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+type openAISchema struct {
+	Name   string          `json:"name"`
+	Schema json.RawMessage `json:"schema"`
+	Strict bool            `json:"strict"`
+}
+
+type openAIInputDetails struct {
+	CachedTokens     int64 `json:"cached_tokens"`
+	CacheWriteTokens int64 `json:"cache_write_tokens"`
+}
+
+func connectOpenAI(cfg Config, endpoint *outbound.Endpoint, header http.Header) transport {
+	// openai.NewClient would add the OPENAI_* variables, and so send an ambient key to any base_url.
+	client := &openai.Client{Options: []option.RequestOption{
 		option.WithHTTPClient(endpoint),
 		option.WithBaseURL(cfg.BaseURL.Reveal()),
 		option.WithAPIKey(cfg.APIKey.Reveal()),
 		option.WithMaxRetries(0),
-	}
-	// The SDK drops the base's query, where gateways take an API version.
+	}}
+	client.Options = append(client.Options, extras(endpoint, header, option.WithQueryAdd, option.WithHeader)...)
+	return over(client.Execute)
+}
+
+// extras gives an SDK the configured headers, and the base's query, which it would drop. Gateways
+// take an API version there.
+func extras[Option any](endpoint *outbound.Endpoint, header http.Header, withQuery, withHeader func(key, value string) Option) []Option {
+	var options []Option
 	base := endpoint.URL()
 	for key, values := range base.Query() {
 		for _, value := range values {
-			options = append(options, option.WithQueryAdd(key, value))
+			options = append(options, withQuery(key, value))
 		}
+	}
+	for name := range header {
+		options = append(options, withHeader(name, header.Get(name)))
 	}
 	return options
 }
 
-func listOpenAIModels(ctx context.Context, endpoint *outbound.Endpoint, options []option.RequestOption) error {
-	var body []byte
-	models := openai.NewModelService(options...)
-	if _, err := models.List(ctx, option.WithResponseBodyInto(&body)); err != nil {
-		return err
+func over[Option any](execute func(ctx context.Context, method, path string, body, into any, options ...Option) error) transport {
+	return func(ctx context.Context, method, path string, body []byte) (answered []byte, err error) {
+		if body == nil {
+			err = execute(ctx, method, path, nil, &answered)
+		} else {
+			err = execute(ctx, method, path, body, &answered)
+		}
+		return answered, err
 	}
-	if !gjson.ValidBytes(body) {
-		return notTheAPI(endpoint, "a list of models", body)
-	}
-	return nil
 }
 
-// notTheAPI is a 2xx from something else, such as a login page. No event is to blame for it.
-func notTheAPI(endpoint *outbound.Endpoint, wanted string, body []byte) error {
-	return fault.New(fault.Hold, fault.Unavailable, "%s did not answer with %s, so check base_url: %q",
-		endpoint.Host(), wanted, endpoint.Excerpt(string(body)))
+func fitOpenAI(schema json.RawMessage) fit {
+	switch root := gjson.ParseBytes(schema); {
+	case root.Get("type").Str != "object":
+		return unfit
+	case !root.Get("anyOf").Exists() && openAIStrictRules.admit(root):
+		return strict
+	}
+	return loose
 }
 
-// openAIProblem reads the errors of OpenAI, and of the servers that imitate it each in its own way.
-func openAIProblem(reply outbound.Reply) outbound.Problem {
-	status := reply.Status
-	report := gjson.GetBytes(reply.Body, "error")
-	if status/100 == 2 {
-		// A gateway that has already sent its status reports in the body, or in the choice.
-		if !reported(report) {
-			report = gjson.GetBytes(reply.Body, "choices.0.error")
-		}
-		if !reported(report) {
-			return outbound.Problem{}
-		}
-		status = http.StatusBadGateway
-		if code := report.Get("code").Int(); code >= 400 && code < 600 {
-			status = int(code)
-		}
-	} else if !report.IsObject() && gjson.GetBytes(reply.Body, "message").Exists() {
-		report = gjson.ParseBytes(reply.Body) // older vLLM
-	}
-
-	message := cmp.Or(report.Get("message").Str, report.Str)
-	// vLLM gives an overflow no code. OpenAI calls a prompt above a whole minute's allowance a rate
-	// limit, which no wait would lift.
-	if status/100 == 4 && (strings.Contains(message, "maximum context length") || strings.HasPrefix(message, "Request too large")) {
-		return outbound.Problem{Status: http.StatusRequestEntityTooLarge, Message: message}
-	}
-	for _, label := range []string{report.Get("code").Str, report.Get("type").Str} {
-		if meant, ok := openAIErrorStatus[label]; ok {
-			return outbound.Problem{Status: meant, Message: message}
-		}
-	}
-	return outbound.Problem{Status: status, Message: message}
+func (t Tool) openAIFunction() openAIFunction {
+	return openAIFunction{Name: t.Name, Description: t.Description, Parameters: t.parameters()}
 }
 
-func reported(report gjson.Result) bool { return report.IsObject() || report.Str != "" }
+func (q question) openAISchema() openAISchema {
+	return openAISchema{Name: schemaName, Schema: q.Schema, Strict: q.format == strict}
+}
 
-// openAIErrorStatus gives the status that an error's code or type means, whatever status it came with.
-var openAIErrorStatus = map[string]int{
-	"insufficient_quota":                http.StatusPaymentRequired,
-	"credit_balance_exhausted":          http.StatusPaymentRequired,
-	"billing_hard_limit_reached":        http.StatusPaymentRequired,
-	"organization_spend_limit_exceeded": http.StatusPaymentRequired,
-	"organization_usage_limit_exceeded": http.StatusPaymentRequired,
-	"project_spend_limit_exceeded":      http.StatusPaymentRequired,
-	"context_length_exceeded":           http.StatusRequestEntityTooLarge,
-	"exceed_context_size_error":         http.StatusRequestEntityTooLarge,
-	"rate_limit_exceeded":               http.StatusTooManyRequests,
-	"invalid_api_key":                   http.StatusUnauthorized,
-	"model_not_found":                   http.StatusNotFound,
+// toolChoice is empty without tools, since servers then refuse it.
+func (q question) toolChoice() string {
+	if q.NoMoreTools && len(q.Tools) > 0 {
+		return "none"
+	}
+	return ""
 }

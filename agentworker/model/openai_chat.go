@@ -1,105 +1,178 @@
 package model
 
 import (
-	"context"
 	"encoding/json"
-	"strings"
+	"slices"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-
-	"github.com/hookline/hookline/internal/fault"
-	"github.com/hookline/hookline/internal/outbound"
-	"github.com/hookline/hookline/internal/setting"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// openAIChat speaks Chat Completions. It sends only the model and the messages, because servers
-// agree on no other parameter.
-type openAIChat struct {
-	model       string
-	endpoint    *outbound.Endpoint
-	options     []option.RequestOption
-	completions openai.ChatCompletionService
+// This file speaks Chat Completions. Servers agree on few parameters, so none is sent without need.
+
+const (
+	oldCapField = "max_tokens"            // the only one that Ollama reads
+	newCapField = "max_completion_tokens" // the only one that OpenAI's reasoning models take
+)
+
+type chatRequest struct {
+	Model               string        `json:"model"`
+	Messages            []chatMessage `json:"messages"`
+	Tools               []chatTool    `json:"tools,omitempty"`
+	ToolChoice          string        `json:"tool_choice,omitempty"`
+	ResponseFormat      *chatFormat   `json:"response_format,omitempty"`
+	MaxTokens           int64         `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int64         `json:"max_completion_tokens,omitempty"`
+	Temperature         *float64      `json:"temperature,omitempty"`
+	ReasoningEffort     string        `json:"reasoning_effort,omitempty"`
 }
 
-// chatCompletion is the part of an answer that is used. The SDK's own type allocates far more.
+type chatMessage struct {
+	Role       string     `json:"role"`
+	Content    string     `json:"content"`
+	Refusal    string     `json:"refusal,omitempty"`
+	ToolCalls  []chatCall `json:"tool_calls,omitempty"`
+	ToolCallID string     `json:"tool_call_id,omitempty"`
+	chatThoughts
+}
+
+// chatThoughts is reasoning that a server wants back beside its calls, under whichever name it uses.
+type chatThoughts struct {
+	Reasoning        string            `json:"reasoning,omitempty"`
+	ReasoningContent string            `json:"reasoning_content,omitempty"`
+	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
+}
+
+type chatCall struct {
+	ID       string `json:"id"`
+	Type     string `json:"type"`
+	Function struct {
+		Name      string        `json:"name"`
+		Arguments chatArguments `json:"arguments"`
+	} `json:"function"`
+}
+
+// chatArguments is JSON in a string. Some builds of llama.cpp send the object itself.
+type chatArguments string
+
+func (a *chatArguments) UnmarshalJSON(raw []byte) error {
+	if raw[0] == '{' {
+		*a = chatArguments(raw)
+		return nil
+	}
+	return json.Unmarshal(raw, (*string)(a))
+}
+
+type chatTool struct {
+	Type     string         `json:"type"`
+	Function openAIFunction `json:"function"`
+}
+
+type chatFormat struct {
+	Type       string       `json:"type"`
+	JSONSchema openAISchema `json:"json_schema"`
+}
+
 type chatCompletion struct {
-	Choices []chatChoice `json:"choices"`
-	Usage   struct {
-		PromptTokens     int64 `json:"prompt_tokens"`
-		CompletionTokens int64 `json:"completion_tokens"`
+	Choices []struct {
+		FinishReason string      `json:"finish_reason"`
+		Message      chatMessage `json:"message"`
+	} `json:"choices"`
+	Usage struct {
+		PromptTokens     int64              `json:"prompt_tokens"`
+		CompletionTokens int64              `json:"completion_tokens"`
+		TotalTokens      int64              `json:"total_tokens"`
+		Details          openAIInputDetails `json:"prompt_tokens_details"`
 	} `json:"usage"`
 }
 
-type chatChoice struct {
-	FinishReason string `json:"finish_reason"`
-	Message      struct {
-		Content   string     `json:"content"`
-		Refusal   string     `json:"refusal"`
-		ToolCalls []struct{} `json:"tool_calls"`
-	} `json:"message"`
+// chatEndings lists the bad ones only, because servers have many words for a good end.
+var chatEndings = map[string]ending{
+	"length": cutShort, "model_length": contextFull, "content_filter": filtered,
+	"error": brokenOff, "abort": brokenOff, "insufficient_system_resource": brokenOff,
 }
 
-func openOpenAIChat(cfg Config, endpoint *outbound.Endpoint) (provider, error) {
-	if strings.HasSuffix(strings.TrimRight(endpoint.URL().Path, "/"), "/chat/completions") {
-		return nil, setting.Errorf("base_url", "ends in /chat/completions, which is added to it; remove that part")
+func encodeChat(m *Model, q question) ([]byte, error) {
+	request := chatRequest{
+		Model: m.cfg.Model, Messages: make([]chatMessage, 0, len(q.Turns)+1), ToolChoice: q.toolChoice(),
+		Temperature: m.cfg.Temperature, ReasoningEffort: m.cfg.ReasoningEffort,
 	}
-	options := openAIOptions(cfg, endpoint)
-	return &openAIChat{
-		model: cfg.Model, endpoint: endpoint, options: options, completions: openai.NewChatCompletionService(options...),
-	}, nil
+	if field := m.cfg.MaxTokensField; field == newCapField || field == "" && m.atMaker {
+		request.MaxCompletionTokens = q.cap
+	} else {
+		request.MaxTokens = q.cap
+	}
+	if q.format != unfit {
+		request.ResponseFormat = &chatFormat{Type: "json_schema", JSONSchema: q.openAISchema()}
+	}
+	for _, tool := range q.Tools {
+		request.Tools = append(request.Tools, chatTool{Type: "function", Function: tool.openAIFunction()})
+	}
+	if system := m.instructions(q); system != "" {
+		request.Messages = append(request.Messages, chatMessage{Role: "system", Content: system})
+	}
+
+	var assistant *hooklinev1.Turn
+	for _, turn := range q.Turns {
+		switch turn.GetRole() {
+		case hooklinev1.Role_ROLE_ASSISTANT:
+			assistant = turn
+			message, err := chatAssistant(m, turn)
+			if err != nil {
+				return nil, err
+			}
+			request.Messages = append(request.Messages, message)
+		case hooklinev1.Role_ROLE_TOOLS:
+			for _, result := range turn.GetResults() {
+				request.Messages = append(request.Messages,
+					chatMessage{Role: "tool", ToolCallID: m.callID(assistant, result.GetCallId()), Content: resultText(result)})
+			}
+		default:
+			request.Messages = append(request.Messages, chatMessage{Role: "user", Content: orPlaceholder(turn.GetText())})
+		}
+	}
+	return json.Marshal(&request)
 }
 
-func (c *openAIChat) probe(ctx context.Context) error {
-	return listOpenAIModels(ctx, c.endpoint, c.options)
+func chatAssistant(m *Model, turn *hooklinev1.Turn) (chatMessage, error) {
+	message := chatMessage{Role: "assistant", Content: turn.GetText()}
+	for _, call := range turn.GetCalls() {
+		sent := chatCall{ID: m.callID(turn, call.GetId()), Type: "function"}
+		sent.Function.Name, sent.Function.Arguments = callName(call), chatArguments(callArguments(call))
+		message.ToolCalls = append(message.ToolCalls, sent)
+	}
+	if native := m.native(turn); len(native) > 0 {
+		err := json.Unmarshal(native, &message.chatThoughts)
+		return message, err
+	}
+	return message, nil
 }
 
-func (c *openAIChat) ask(ctx context.Context, request Request) (Answer, error) {
-	params := openai.ChatCompletionNewParams{Model: c.model}
-	if request.System != "" {
-		params.Messages = append(params.Messages, openai.SystemMessage(request.System))
-	}
-	params.Messages = append(params.Messages, openai.UserMessage(request.Prompt))
-
-	var body []byte
-	if _, err := c.completions.New(ctx, params, option.WithResponseBodyInto(&body)); err != nil {
-		return Answer{}, err
-	}
+func decodeChat(body []byte) (reply, bool) {
 	var completion chatCompletion
 	if err := json.Unmarshal(body, &completion); err != nil || completion.Choices == nil {
-		return Answer{}, notTheAPI(c.endpoint, "a chat completion", body)
+		return reply{}, false
 	}
-	var choice chatChoice
-	if len(completion.Choices) > 0 {
-		choice = completion.Choices[0]
+	usage := completion.Usage
+	got := reply{tokens: tokens{
+		input: usage.PromptTokens, cacheRead: usage.Details.CachedTokens, cacheWritten: usage.Details.CacheWriteTokens,
+		// Some servers count reasoning only in the total.
+		output: max(usage.CompletionTokens, usage.TotalTokens-usage.PromptTokens),
+	}}
+	if len(completion.Choices) == 0 {
+		return got, true
 	}
-	if err := c.checkWhole(choice); err != nil {
-		return Answer{}, err
+	choice := &completion.Choices[0]
+	got.text, got.ending, got.reason = choice.Message.Content, chatEndings[choice.FinishReason], choice.FinishReason
+	if choice.Message.Refusal != "" {
+		got.ending, got.reason = refused, choice.Message.Refusal
 	}
-	return Answer{Text: choice.Message.Content, Usage: &hooklinev1.Usage{
-		Model: c.model, InputTokens: completion.Usage.PromptTokens, OutputTokens: completion.Usage.CompletionTokens,
-	}}, nil
-}
-
-// checkWhole gives up at once where the same prompt would most likely be paid for in vain again.
-func (c *openAIChat) checkWhole(choice chatChoice) error {
-	switch choice.FinishReason {
-	case "length", "model_length":
-		return fault.New(fault.Permanent, fault.BadAnswer,
-			"the answer was cut short at the model's token limit; ask for less, or give the model a larger context")
-	case "content_filter":
-		return fault.New(fault.Permanent, fault.BadAnswer, "the provider's content filter withheld the answer")
-	case "error", "abort", "insufficient_system_resource":
-		return fault.New(fault.Retry, fault.BadAnswer, "the server broke off the answer (%s)", choice.FinishReason)
+	for _, call := range choice.Message.ToolCalls {
+		got.calls = append(got.calls, &hooklinev1.ToolCall{Id: call.ID, Name: call.Function.Name, Arguments: string(call.Function.Arguments)})
 	}
-	switch {
-	case choice.Message.Refusal != "":
-		return fault.New(fault.Permanent, fault.BadAnswer, "the model refused: %s", c.endpoint.Excerpt(choice.Message.Refusal))
-	case len(choice.Message.ToolCalls) > 0:
-		return fault.New(fault.Retry, fault.BadAnswer, "the model called a tool, but was offered none")
-	case strings.TrimSpace(choice.Message.Content) == "":
-		return fault.New(fault.Retry, fault.BadAnswer, "the model's answer is empty")
+	if len(got.calls) > 0 {
+		if thoughts, _ := json.Marshal(choice.Message.chatThoughts); !slices.Equal(thoughts, []byte("{}")) { // it was just decoded
+			got.native = thoughts
+		}
 	}
-	return nil
+	return got, true
 }

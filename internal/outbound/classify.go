@@ -3,6 +3,7 @@ package outbound
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -19,6 +20,8 @@ type Problem struct {
 	Status int
 	// Message is quoted in place of the body.
 	Message string
+	// Advice, if set, ends the error's text and is wrapped by it, so that a caller can look for it.
+	Advice error
 }
 
 func succeeded(status int) bool { return status/100 == 2 }
@@ -45,6 +48,9 @@ func (e *Endpoint) judge(reply Reply) error {
 	}
 
 	failure := &fault.Error{Err: errors.New(text)}
+	if problem.Advice != nil {
+		failure.Err = fmt.Errorf("%s (%w)", text, problem.Advice)
+	}
 	failure.Verdict, failure.Cause = classify(status)
 	if failure.Verdict != fault.Permanent {
 		failure.After = retryAfter(reply.Header, time.Now())

@@ -2,21 +2,32 @@ package modeltest
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
+
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 // Answer is how the server treats one call.
 type Answer struct {
-	// Text is the model's answer. Usage counts one token a word.
 	Text string
-	// FinishReason is "stop" by default.
+	// Calls are the tools that the model calls. An empty id gets a fresh one, and empty arguments {}.
+	Calls []*hooklinev1.ToolCall
+	// Thinking is reasoning, which the server wants back unchanged beside the calls.
+	Thinking string
+	// Refusal makes the model refuse.
+	Refusal string
+	// FinishReason is a good end by default. "length" and "content_filter" are translated for each API.
 	FinishReason string
+	// Usage counts one token a word by default. The zero Usage reports none.
+	Usage *Usage
 
 	// Status is 200 by default.
 	Status int
@@ -29,15 +40,23 @@ type Answer struct {
 	Until <-chan struct{}
 }
 
+// Usage is the tokens that an answer reports. An Output above the call's cap cuts the answer short.
+type Usage struct {
+	// Input includes CacheRead and CacheWritten.
+	Input, CacheRead, CacheWritten, Output int64
+}
+
+// CallTool answers with one call of a tool.
+func CallTool(name, arguments string) Answer {
+	return Answer{Calls: []*hooklinev1.ToolCall{{Name: name, Arguments: arguments}}}
+}
+
 // Echo answers "echo: " and the prompt.
 func Echo(call Call) Answer { return Answer{Text: "echo: " + call.Prompt} }
 
 // Failure is an error in OpenAI's shape, with code as its type too.
 func Failure(status int, code, message string) Answer {
-	return Answer{
-		Status: status,
-		Body:   fmt.Sprintf(`{"error":{"message":%s,"type":%s,"param":null,"code":%[2]s}}`, quote(message), quote(code)),
-	}
+	return Answer{Status: status, Body: encode(object{"error": object{"message": message, "type": code, "param": nil, "code": code}})}
 }
 
 // await reports whether the answer's time came while it was still wanted.
@@ -56,30 +75,43 @@ func arrives[T any](signal <-chan T, hungUp, closing <-chan struct{}) bool {
 	return false
 }
 
-func (a Answer) write(w http.ResponseWriter, call Call) {
+// filled gives a its defaults, and leaves the script's own calls as they are.
+func (a Answer) filled(call Call) Answer {
+	written := a.Text + " " + a.Thinking
+	a.Calls = slices.Clone(a.Calls)
+	for i, scripted := range a.Calls {
+		a.Calls[i] = &hooklinev1.ToolCall{
+			Id: cmp.Or(scripted.GetId(), "call_"+rand.Text()), Name: scripted.GetName(), Arguments: cmp.Or(scripted.GetArguments(), "{}"),
+		}
+		written += " " + scripted.GetName() + " " + scripted.GetArguments()
+	}
+	if a.Usage == nil {
+		a.Usage = &Usage{Input: call.words(), Output: words(written)}
+	}
+	if limit := call.MaxOutputTokens; limit > 0 && a.Usage.Output > limit {
+		capped := *a.Usage
+		capped.Output = limit
+		a.Usage, a.FinishReason = &capped, "length"
+	}
+	return a
+}
+
+func (a Answer) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "application/json")
 	maps.Copy(w.Header(), a.Header)
-	status := cmp.Or(a.Status, http.StatusOK)
-	w.WriteHeader(status)
-	switch {
-	case a.Body != "":
-	case status == http.StatusOK:
-		a.Body = a.completion(call)
-	default:
-		a.Body = Failure(status, "error", http.StatusText(status)).Body
-	}
+	w.WriteHeader(cmp.Or(a.Status, http.StatusOK))
 	_, _ = io.WriteString(w, a.Body) // the caller may have hung up
 }
 
-func (a Answer) completion(call Call) string {
-	input, output := len(strings.Fields(call.System+" "+call.Prompt)), len(strings.Fields(a.Text))
-	return fmt.Sprintf(`{"id":"chatcmpl-1","object":"chat.completion","created":%d,"model":%q,`+
-		`"choices":[{"index":0,"message":{"role":"assistant","content":%s,"refusal":null},"finish_reason":%s}],`+
-		`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`,
-		time.Now().Unix(), Model, quote(a.Text), quote(cmp.Or(a.FinishReason, "stop")), input, output, input+output)
+// object is JSON that the server writes.
+type object = map[string]any
+
+func encode(value any) string {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("the scripted answer cannot be sent over this API: %v", err))
+	}
+	return string(encoded)
 }
 
-func quote(text string) []byte {
-	quoted, _ := json.Marshal(text) // a string always marshals
-	return quoted
-}
+func words(text string) int64 { return int64(len(strings.Fields(text))) }

@@ -1,13 +1,8 @@
-// Package modeltest is a fake OpenAI-compatible server for tests. Like the real one, it refuses a
-// wrong key, an unknown model and a malformed request.
+// Package modeltest is a fake model server for tests, which speaks every API of package model. Like
+// the real ones, it refuses a wrong key, an unknown model and a request that breaks the API's rules.
 package modeltest
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -25,15 +20,7 @@ const (
 	Model = "test-model"
 )
 
-// Call is one accepted request for a completion.
-type Call struct {
-	System string
-	// Prompt is the last user message.
-	Prompt string
-	Header http.Header
-}
-
-// Server serves /v1/chat/completions and /v1/models on loopback.
+// Server serves every API, and the list of models, on loopback.
 type Server struct {
 	// URL is the base_url.
 	URL string
@@ -51,8 +38,10 @@ func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{answer: Echo, closing: make(chan struct{}), called: make(chan struct{})}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", guarded(s.complete))
-	mux.HandleFunc("GET /v1/models", guarded(listModels))
+	for _, api := range apis {
+		mux.HandleFunc("POST "+api.path, func(w http.ResponseWriter, r *http.Request) { s.complete(api, w, r) })
+	}
+	mux.HandleFunc("GET /v1/models", listModels)
 	server := httptest.NewServer(mux)
 	t.Cleanup(func() {
 		close(s.closing)
@@ -62,9 +51,12 @@ func Start(t testing.TB) *Server {
 	return s
 }
 
-// Config points a model at the server.
-func (s *Server) Config() model.Config {
-	return model.Config{BaseURL: secret.New(s.URL), APIKey: secret.New(Key), Model: Model}
+// Config points a model at the server, over the default API.
+func (s *Server) Config() model.Config { return s.ConfigFor("") }
+
+// ConfigFor points a model at the server, over one of [APIs].
+func (s *Server) ConfigFor(api string) model.Config {
+	return model.Config{API: api, BaseURL: secret.New(s.URL), APIKey: secret.New(Key), Model: Model}
 }
 
 // AnswerWith makes answer decide each later call. It is called concurrently.
@@ -122,71 +114,4 @@ func (s *Server) record(call Call) func(Call) Answer {
 	close(s.called)
 	s.called = make(chan struct{})
 	return s.answer
-}
-
-// guarded quotes a wrong key back, as careless servers do.
-func guarded(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if given := r.Header.Get("Authorization"); given != "Bearer "+Key {
-			Failure(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+given).write(w, Call{})
-			return
-		}
-		next(w, r)
-	}
-}
-
-func listModels(w http.ResponseWriter, _ *http.Request) {
-	Answer{Body: `{"object":"list","data":[{"id":"` + Model + `","object":"model"}]}`}.write(w, Call{})
-}
-
-func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
-	name, call, err := readCall(r)
-	if err != nil {
-		Failure(http.StatusBadRequest, "invalid_request_error", err.Error()).write(w, call)
-		return
-	}
-	if name != Model {
-		Failure(http.StatusNotFound, "model_not_found", fmt.Sprintf("The model %q does not exist", name)).write(w, call)
-		return
-	}
-	answer := s.record(call)(call)
-	if !answer.await(r.Context().Done(), s.closing) {
-		panic(http.ErrAbortHandler)
-	}
-	answer.write(w, call)
-}
-
-func readCall(r *http.Request) (modelName string, call Call, err error) {
-	var request struct {
-		Model    string `json:"model"`
-		Messages []struct {
-			Role    string  `json:"role"`
-			Content *string `json:"content"`
-		} `json:"messages"`
-	}
-	decoder := json.NewDecoder(r.Body)
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&request)
-	// Only at the end of the body does the server notice a caller that hangs up.
-	_, drainErr := io.Copy(io.Discard, r.Body)
-	if err := cmp.Or(err, drainErr); err != nil {
-		return "", call, err
-	}
-	if r.Header.Get("Content-Type") != "application/json" || request.Model == "" || len(request.Messages) == 0 {
-		return "", call, errors.New("send application/json with a model and messages")
-	}
-	call.Header = r.Header
-	for i, message := range request.Messages {
-		switch {
-		case message.Content == nil:
-			return "", call, fmt.Errorf("messages[%d] has no content", i)
-		case message.Role == "system" && i == 0:
-			call.System = *message.Content
-		case message.Role == "user":
-			call.Prompt = *message.Content
-		case message.Role != "assistant":
-			return "", call, fmt.Errorf("messages[%d] cannot have the role %q", i, message.Role)
-		}
-	}
-	return request.Model, call, nil
 }

@@ -1,0 +1,90 @@
+package modeltest
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/hookline/hookline/agentworker/model"
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// Call is one accepted request for an answer, in a form that is the same for every API.
+type Call struct {
+	API    string
+	System string
+	// Prompt is the text of the last user turn.
+	Prompt string
+	// Turns is the conversation. The Native of an assistant's turn is the Thinking that came back.
+	Turns       []*hooklinev1.Turn
+	Tools       []model.Tool
+	NoMoreTools bool
+	// Schema is the one in the API's own parameter, and not one that System spells out.
+	Schema          json.RawMessage
+	Strict          bool
+	MaxOutputTokens int64
+	Temperature     *float64
+	ReasoningEffort string
+
+	Header http.Header
+	Body   json.RawMessage
+
+	model string
+}
+
+// Step is how many turns the assistant has had, so 0 in a run's first call.
+func (c Call) Step() int {
+	step := 0
+	for _, turn := range c.Turns {
+		if turn.GetRole() == hooklinev1.Role_ROLE_ASSISTANT {
+			step++
+		}
+	}
+	return step
+}
+
+// Results returns the results of all tool calls so far, oldest first.
+func (c Call) Results() []*hooklinev1.ToolResult {
+	var results []*hooklinev1.ToolResult
+	for _, turn := range c.Turns {
+		results = append(results, turn.GetResults()...)
+	}
+	return results
+}
+
+// ToolNames names the offered tools, in order.
+func (c Call) ToolNames() []string {
+	var names []string
+	for _, tool := range c.Tools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
+func (c Call) words() int64 {
+	count := words(c.System)
+	for _, turn := range c.Turns {
+		count += words(turn.GetText())
+	}
+	for _, result := range c.Results() {
+		count += words(result.GetText())
+	}
+	return count
+}
+
+func (c *Call) addUser(text string) {
+	c.Prompt = text
+	c.Turns = append(c.Turns, &hooklinev1.Turn{Role: hooklinev1.Role_ROLE_USER, Text: text})
+}
+
+// open returns the last turn if it is role's, and else a new one.
+func (c *Call) open(role hooklinev1.Role) *hooklinev1.Turn {
+	if len(c.Turns) == 0 || c.Turns[len(c.Turns)-1].GetRole() != role {
+		c.Turns = append(c.Turns, &hooklinev1.Turn{Role: role})
+	}
+	return c.Turns[len(c.Turns)-1]
+}
+
+func (c *Call) addResult(callID, text string, failed bool) {
+	turn := c.open(hooklinev1.Role_ROLE_TOOLS)
+	turn.Results = append(turn.Results, &hooklinev1.ToolResult{CallId: callID, Text: text, Failed: failed})
+}
