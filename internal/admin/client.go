@@ -3,6 +3,7 @@ package admin
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,7 +48,11 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 	request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
 	response, err := c.HTTP.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok && ctx.Err() == nil {
-		return nil, fmt.Errorf("cannot reach hookline at %s: %w; start `hookline serve`, or set HOOKLINE_ADMIN_URL", c.URL, failed.Err)
+		next := "start `hookline serve`, or set HOOKLINE_ADMIN_URL"
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			next = "name its authority in HOOKLINE_TLS_CA, and a host that it is for in HOOKLINE_ADMIN_URL"
+		}
+		return nil, fmt.Errorf("cannot reach hookline at %s: %w; %s", c.URL, failed.Err, next)
 	} else if err != nil || response.StatusCode == http.StatusOK {
 		return response, err
 	}

@@ -102,7 +102,7 @@ func (p *process) serve(ctx context.Context) error {
 	}
 	p.routes.setConfig(p.config)
 	if p.webhooks != nil {
-		group.Go(func() error { return p.webhooks.serve(p.routes.untilLoaded(p.routes.ingress)) })
+		group.Go(func() error { return p.webhooks.serve(p.routes.deferUnserved(p.routes.ingress)) })
 	}
 	group.Go(func() error {
 		return p.admin.serve(admin.Handler(func() bool { return p.ready.Load() && p.bus.Healthy() }, p.metrics, p.adminAPI()))

@@ -31,6 +31,8 @@ type routes struct {
 	wiring   *wiring
 	ingress  *ingress.Handler // nil without the role
 	loaded   atomic.Bool
+	// unserved is the paths of the subscriptions that have a problem here.
+	unserved atomic.Pointer[map[string]bool]
 	// updating keeps this process's own change to the subscriptions from replacing a later one.
 	updating sync.Mutex
 
@@ -61,11 +63,11 @@ func (r *routes) load(ctx context.Context) (uint64, error) {
 	return revision, nil
 }
 
-// untilLoaded answers 503 while the routes are not all known. A 404 would lose a subscribed
-// route's event, since few senders retry one.
-func (r *routes) untilLoaded(next http.Handler) http.Handler {
+// deferUnserved answers 503 while the routes are not all known, and for a subscribed route that
+// this process cannot serve. A 404 would lose the event, since few senders retry one.
+func (r *routes) deferUnserved(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if r.loaded.Load() {
+		if r.loaded.Load() && !(*r.unserved.Load())[request.URL.Path] {
 			next.ServeHTTP(w, request)
 			return
 		}
@@ -96,7 +98,7 @@ func (r *routes) change(set func()) {
 	defer r.mu.Unlock()
 	set()
 
-	known := r.problems
+	known, unserved := r.problems, map[string]bool{}
 	r.live, r.problems = slices.Clone(r.config.Routes), map[string]error{}
 	for _, s := range r.subscriptions {
 		route, err := r.build(r.config, s)
@@ -104,6 +106,7 @@ func (r *routes) change(set func()) {
 			r.live = append(r.live, route)
 			continue
 		}
+		unserved[routePath(s.GetName())] = !errors.Is(err, errShadowed)
 		if r.problems[s.GetName()] = err; known[s.GetName()] == nil {
 			r.log.Error().Str("route", s.GetName()).Err(err).Msg("a subscribed route is not served")
 		}
@@ -119,6 +122,7 @@ func (r *routes) change(set func()) {
 			addresses[i] = route.Ingress
 		}
 		r.ingress.SetRoutes(addresses)
+		r.unserved.Store(&unserved)
 	}
 }
 

@@ -23,8 +23,10 @@ const unknownEvent = "unknown"
 
 // RouteURL is a route's webhook address.
 func (s Settings) RouteURL(name string) string {
-	return strings.TrimSuffix(s.WebhookBase(), "/") + "/webhooks/" + name
+	return strings.TrimSuffix(s.WebhookBase(), "/") + routePath(name)
 }
+
+func routePath(name string) string { return "/webhooks/" + name }
 
 // SendSample signs a sample as the route's sender would, and posts it to the webhook port.
 func (s Settings) SendSample(ctx context.Context, route *config.Route, sample admin.Sample) (admin.SampleAnswer, error) {

@@ -53,7 +53,8 @@ type Settings struct {
 // expected words the errors of the types whose own do not say what to write.
 var expected = map[reflect.Type]string{
 	reflect.TypeFor[bool]():          "true or false",
-	reflect.TypeFor[uint8]():         "a small whole number",
+	reflect.TypeFor[uint8]():         "a whole number up to 255",
+	reflect.TypeFor[uint16]():        "a whole number up to 65535",
 	reflect.TypeFor[zerolog.Level](): "a log level; use debug, info, warn or error",
 }
 

@@ -1,0 +1,59 @@
+package dlq_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// announce returns the notices that one round sends. Only the route alerts has an on_failure target.
+func (g graveyard) announce(sendErr error) (notices []*pb.Job) {
+	g.t.Helper()
+	_, err := dlq.Announcer{
+		Feed:     g,
+		TargetOf: func(route string) string { return map[string]string{"alerts": "oncall"}[route] },
+		Send: func(_ context.Context, notice *pb.Job) error {
+			notices = append(notices, notice)
+			return sendErr
+		},
+	}.Announce(g.t.Context())
+	if !errors.Is(err, sendErr) {
+		g.t.Fatalf("got %v, want %v", err, sendErr)
+	}
+	return notices
+}
+
+func TestOneNoticeTellsOfARoutesNewLetters(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.bury("a", "alerts", "", fault.Rejected)
+	g.bury("b", "alerts", "chat", fault.TooLarge)
+	g.bury("c", "alerts", "", fault.Rejected)
+	g.bury("d", "orders", "", fault.Rejected)
+
+	lost, sent := g.announce(errors.New("no broker")), g.announce(nil)
+	if len(lost) != 1 || len(sent) != 1 || lost[0].GetRunId() != sent[0].GetRunId() {
+		t.Fatalf("got %v and then %v, want the same one notice again after a failure", lost, sent)
+	}
+	const want = "Route alerts has 3 new dead letters.\n\n" +
+		"- 2 in the run (rejected), such as a: it said no\n" +
+		"- 1 in delivery to chat (too_large), such as b: it said no\n\n" +
+		"See them with `hookline dlq list --route alerts`."
+	if text := sent[0].GetResult().GetText(); text != want {
+		t.Errorf("the notice is:\n%s\nwant:\n%s", text, want)
+	}
+
+	// Neither old letters are announced, nor that of a notice, which would loop.
+	if err := g.Enter(t.Context(), sent[0]); err != nil {
+		t.Fatal(err)
+	}
+	g.failNext("alerts", "oncall", fault.Rejected)
+	g.wantListed(dlq.Filter{Target: "oncall"}, sent[0].GetDeliveryId())
+	if again := g.announce(nil); len(again) > 0 {
+		t.Errorf("got %v", again)
+	}
+}

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/hookline/hookline/agentworker/model/modeltest"
+	"github.com/hookline/hookline/dlq"
+)
+
+var modelRefusal = modeltest.Failure(http.StatusBadRequest, "invalid_request_error", "this prompt is not allowed")
+
+func TestAModelsRefusalIsADeadLetterThatRunsAgainWithTheMendedConfig(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, tickets)
+	f.model.Script(modelRefusal)
+	p := f.serve()
+	const body = `{"type":"ticket","message":"a <b> & c","amount":12345678901234567890}`
+	p.wantAnswer(http.StatusAccepted, p.request(webhook{route: "tickets", id: "refused", body: body}))
+	letter := p.awaitLetters(1)[0]
+	if letter.Route != "tickets" || letter.Stage != dlq.Run || letter.Cause != "rejected" || letter.DeliveryID != "refused" ||
+		!strings.Contains(letter.Error, "this prompt is not allowed") {
+		t.Errorf("the letter is %+v", letter)
+	}
+
+	p.stop()
+	p.restart()
+	if detail := runJSON[dlq.Detail](p, "dlq", "show", letter.ID)[0]; string(detail.Payload) != body {
+		t.Errorf("the letter holds %s, want %s", detail.Payload, body)
+	}
+	f.model.AnswerWith(modeltest.Echo)
+	p.awaitLog("reloaded", func() { f.configure(`tickets: {prompt: "mended {amount}", deliver: first}`) })
+	p.run("dlq", "redrive", "--route", "tickets", "--yes")
+	if got := f.first.await("refused"); got.Text != "echo: mended 12345678901234567890" {
+		t.Errorf("the target got %+v", got)
+	}
+	if calls := f.model.Calls(); len(calls) != 2 {
+		t.Errorf("the model got %+v, want one refused call and one more", calls)
+	}
+	p.wantNoLetters()
+}
+
+func TestARedriveOfADeliveryCallsNoModelAndNoOtherTarget(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, `tickets: {prompt: "{message}", deliver: [first, second]}`)
+	f.second.answerWith(http.StatusUnprocessableEntity)
+	p := f.serve()
+	p.accept("tickets", "picky")
+	f.first.await("picky")
+	letter := p.awaitLetters(1)[0]
+	if letter.Stage != dlq.Delivery || letter.Target != "second" || letter.Cause != "rejected" || !strings.Contains(letter.Error, "422") {
+		t.Errorf("the letter is %+v", letter)
+	}
+
+	// Into a target that still refuses, it comes back with a longer history.
+	p.run("dlq", "redrive", letter.ID)
+	letter = p.awaitLetters(1)[0]
+	if detail := runJSON[dlq.Detail](p, "dlq", "show", letter.ID)[0]; detail.Text != "echo: picky" || len(detail.Attempts) != 2 {
+		t.Errorf("the letter is %+v, want the answer and two attempts", detail)
+	}
+
+	f.second.answerWith(http.StatusOK)
+	p.run("dlq", "redrive", "--target", "second", "--yes")
+	if got := f.second.await("picky"); got.Text != "echo: picky" {
+		t.Errorf("the target got %+v", got)
+	}
+	p.wantNoLetters()
+	p.accept("tickets", "last")
+	f.first.await("last")
+	p.stop()
+	f.wantOnce("picky")
+	if tries := f.second.of("picky"); len(tries) != 3 || tries[0].webhookID != tries[2].webhookID {
+		t.Errorf("the target got %+v, want three tries with one webhook-id", tries)
+	}
+}
+
+func TestOnFailureIsToldInBatches(t *testing.T) {
+	t.Parallel()
+	const letters = 30
+	f := newFleet(t, `tickets: {prompt: "{message}", deliver: first, on_failure: second, rate_limit: off}`)
+	f.model.Script(modelRefusal)
+	p := f.serve()
+	p.accept("tickets", numbered("refused", letters)...)
+
+	heading, told := regexp.MustCompile(`^Route tickets has (\d+) new dead letters?\.`), 0
+	eventually(t, "notices of every letter", func() bool {
+		told = 0
+		for _, notice := range f.second.all() {
+			match := heading.FindStringSubmatch(notice.Text)
+			if match == nil || notice.Event != dlq.NoticeEvent {
+				t.Fatalf("the target got %+v", notice)
+			}
+			count, _ := strconv.Atoi(match[1])
+			told += count
+		}
+		return told >= letters
+	})
+	if notices := len(f.second.all()); told != letters || notices > 4 {
+		t.Errorf("%d notices told of %d letters, want a few that tell of %d", notices, told, letters)
+	}
+	if got := f.first.all(); len(got) > 0 {
+		t.Errorf("the route's own target got %+v", got)
+	}
+}
