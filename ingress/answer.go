@@ -16,6 +16,7 @@ const (
 	duplicate
 	eventNotListed
 	filteredOut
+	ownPost
 	handshake
 
 	unknownRoute
@@ -52,6 +53,7 @@ var outcomes = [outcomeCount]struct {
 	duplicate:      {name: "duplicate"},
 	eventNotListed: {name: "event_not_listed"},
 	filteredOut:    {name: "filtered_out"},
+	ownPost:        {name: "own_post"},
 	handshake:      {name: "handshake"},
 
 	unknownRoute: {"unknown_route", http.StatusNotFound, "Unknown route"},

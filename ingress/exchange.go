@@ -73,12 +73,24 @@ func (x *exchange) receive() *refusal {
 	case router.FilteredOut:
 		x.answer(filteredOut, http.StatusOK, &answer{Status: "ignored", Reason: "filter", Route: x.at.Name()})
 	case router.Selected:
-		if err := x.at.meaning.Validate(json); err != nil {
-			return explain(invalid, err)
-		}
-		return x.accept(event)
+		return x.take(event)
 	}
 	return nil
+}
+
+// take stores an event that the route has selected, unless it is an echo or invalid.
+func (x *exchange) take(event router.Event) *refusal {
+	switch own, err := x.isOwnPost(event.Payload); {
+	case err != nil:
+		return refuse(unavailable, err)
+	case own:
+		x.answer(ownPost, http.StatusOK, &answer{Status: "ignored", Reason: "own_post", Route: x.at.Name()})
+		return nil
+	}
+	if err := x.at.meaning.Validate(event.Payload); err != nil {
+		return explain(invalid, err)
+	}
+	return x.accept(event)
 }
 
 // authenticBody returns the body, inflated, once the sender has proved itself.

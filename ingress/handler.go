@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/ownmark"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -25,6 +26,7 @@ type Store interface {
 	// AwaitDelivery is called before Accept. Its wait reports whether every target got the job.
 	AwaitDelivery(runID string, targets []string) (wait func(ctx context.Context) bool, stop func())
 	Healthy() bool
+	ownmark.Store
 }
 
 // Handler serves POST /webhooks/<route> and GET /health.

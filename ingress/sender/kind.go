@@ -34,6 +34,8 @@ type Kind struct {
 
 	// challenge finds the text that a handshake wants echoed.
 	challenge func(payload []byte) (string, bool)
+	// ownPost knows an event that only tells of what hookline has posted to the service.
+	ownPost func(payload []byte) bool
 	// checkHeader refuses a request that cannot be one event of this kind.
 	checkHeader func(http.Header) error
 	// finishHeader adds what the sender sends beside its id, event type and proof.

@@ -140,12 +140,14 @@ var kinds = map[string]*Kind{
 		eventType: inBody("event.type", "type", "command"),
 		id:        inBody("event_id", "trigger_id"),
 		challenge: slackChallenge,
+		ownPost:   slackOwnPost,
 	},
 	"pagerduty": {
 		Defaults:  service,
 		proofs:    []proof{mac{header: "X-PagerDuty-Signature", prefix: "v1="}.compile()},
 		eventType: inBody("event.event_type"),
 		id:        slices.Concat(inHeader("X-Webhook-Id"), inBody("event.id")),
+		ownPost:   pagerDutyOwnPost,
 	},
 	"sentry": {
 		Defaults:  service,

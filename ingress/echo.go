@@ -1,0 +1,37 @@
+package ingress
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/internal/ownmark"
+)
+
+// markWait bounds the question to the store, so that the sender still gets a prompt answer.
+const markWait = time.Second
+
+// commentPaths are where GitHub and GitLab put the comment that an event is about. A mark anywhere
+// else, such as in the description of its issue, hides nothing.
+var commentPaths = []string{"comment.body", "object_attributes.note"}
+
+// isOwnPost reports whether an event only tells of something that hookline has posted, and so would
+// start a loop. A comment counts from any kind of sender, since a relay may have passed it on.
+func (x *exchange) isOwnPost(payload []byte) (bool, error) {
+	if x.kind.IsOwnPost(payload) {
+		return true, nil
+	}
+	if !bytes.Contains(payload, []byte(ownmark.Word)) {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(x.r.Context()), markWait)
+	defer cancel()
+	for _, comment := range gjson.GetManyBytes(payload, commentPaths...) {
+		if own, err := ownmark.Verify(ctx, x.store, comment.Str); own || err != nil {
+			return own, err
+		}
+	}
+	return false, nil
+}

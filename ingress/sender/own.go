@@ -1,0 +1,37 @@
+package sender
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/internal/ownmark"
+)
+
+// IsOwnPost reports whether the payload tells of a post of hookline's, going by fields that the
+// service sets and its users cannot.
+func (k *Kind) IsOwnPost(payload []byte) bool { return k.ownPost != nil && k.ownPost(payload) }
+
+// slackOwnPost takes the posts with hookline's metadata, and those of the very app that gets the
+// events. Other bots' posts are events like any other: they are often the alerts.
+func slackOwnPost(payload []byte) bool {
+	envelope := gjson.ParseBytes(payload)
+	message := envelope.Get("event")
+	if changed := message.Get("message"); changed.IsObject() && message.Get("type").Str == "message" {
+		message = changed
+	}
+	if message.Get("bot_id").Str == "" {
+		return false
+	}
+	botUser := envelope.Get("authorizations.#(is_bot==true).user_id").Str
+	return message.Get("metadata.event_type").Str == ownmark.SlackEventType ||
+		message.Get("app_id").Str == envelope.Get("api_app_id").Str ||
+		botUser != "" && message.Get("user").Str == botUser
+}
+
+// pagerDutyOwnPost takes only the opening of an incident. What people then do with it is news.
+func pagerDutyOwnPost(payload []byte) bool {
+	event := gjson.GetBytes(payload, "event")
+	return event.Get("event_type").Str == "incident.triggered" &&
+		strings.HasPrefix(event.Get("data.incident_key").Str, ownmark.AlertKeyPrefix)
+}
