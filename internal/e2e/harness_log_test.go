@@ -66,10 +66,9 @@ func (p *process) wantOutput(texts ...string) {
 
 func (p *process) wantNotLogged(texts ...string) {
 	p.t.Helper()
-	output := p.output()
 	for _, text := range texts {
-		if at := strings.Index(output, text); at >= 0 {
-			p.t.Errorf("the log holds %q:\n%.4000s", text, output[strings.LastIndexByte(output[:at], '\n')+1:])
+		if before, after, found := strings.Cut(p.output(), text); found {
+			p.t.Errorf("the log holds %q:\n%s%[1]s%.4000[3]s", text, before[strings.LastIndexByte(before, '\n')+1:], after)
 		}
 	}
 }

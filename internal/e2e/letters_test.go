@@ -84,6 +84,7 @@ func TestOnFailureIsToldInBatches(t *testing.T) {
 	f.model.Script(modelRefusal)
 	p := f.serve()
 	p.accept("tickets", numbered("refused", letters)...)
+	p.awaitLetters(letters)
 
 	heading, told := regexp.MustCompile(`^Route tickets has (\d+) new dead letters?\.`), 0
 	eventually(t, "notices of every letter", func() bool {

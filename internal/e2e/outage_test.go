@@ -118,6 +118,7 @@ func TestAFullRouteAnswers503AndStarvesNoOther(t *testing.T) {
 		t.Fatalf("the other route answered %s", said)
 	}
 	f.second.await("elsewhere")
+	p.wantDuplicate("other", "elsewhere")
 
 	release()
 	f.wantOnce(accepted...)

@@ -38,7 +38,10 @@ func TestASubscribedRouteIsLiveOnAnotherReplicaWithinTwoSeconds(t *testing.T) {
 	replica.wantAnswer(http.StatusAccepted, replica.request(webhook{route: "deploys", id: "restarted", secret: secret}))
 	f.first.await("restarted")
 
-	admin.awaitReady().run("webhook", "remove", "deploys")
+	eventually(t, "the admin role to reconnect and remove the route", func() bool {
+		_, _, status := admin.try("webhook", "remove", "deploys")
+		return status == 0
+	})
 	within(t, 2*time.Second, "the route to be gone", answers(http.StatusNotFound))
 }
 

@@ -38,7 +38,7 @@ func seal(key secret.Value, route string, plain secret.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return box.Seal(nil, nil, []byte(plain.Reveal()), []byte(route)), nil //nolint:gosec // This cipher draws its own nonce.
+	return box.Seal(nil, nil, []byte(plain.Reveal()), []byte(route)), nil // This cipher draws its own nonce.
 }
 
 func unseal(key secret.Value, route string, sealed []byte) (secret.Value, error) {
