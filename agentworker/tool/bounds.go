@@ -21,6 +21,8 @@ const (
 
 	// longestEscape is the most bytes that spell one byte of a secret, as in \u003c.
 	longestEscape = 6
+
+	noteRoom = 128
 )
 
 // output is what an action returns.
@@ -55,13 +57,21 @@ func newBounds(cfg Config, secrets []secret.Value) (bounds, error) {
 	return made, nil
 }
 
-// clean makes a result fit for a prompt. The note of a cut counts toward the limit.
-func (b bounds) clean(result output) string {
+// room is how much a tool that pages its own output may fill, which leaves enough for a closing note.
+func (b bounds) room() int { return b.maxOutput - noteRoom }
+
+// scrub returns valid UTF-8 that holds no secret, nor the start of one.
+func (b bounds) scrub(result output) string {
 	text := b.scrubber.Scrub(result.text)
 	if result.partial {
 		text = text[:max(len(text)-b.margin, 0)]
 	}
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// clean makes a result fit for a prompt. The note of a cut counts toward the limit.
+func (b bounds) clean(result output) string {
+	text := b.scrub(result)
 	if !result.partial && len(text) <= b.maxOutput {
 		return text
 	}

@@ -12,7 +12,10 @@ import (
 
 // kinds makes the empty options of each `type`.
 var kinds = map[string]func() options{
-	"files": func() options { return new(FilesOptions) },
+	"files":  func() options { return new(FilesOptions) },
+	"github": func() options { return new(GitHubOptions) },
+	"http":   func() options { return new(HTTPOptions) },
+	"mcp":    func() options { return new(MCPOptions) },
 }
 
 // options is a kind's own config keys.

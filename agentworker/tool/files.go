@@ -30,11 +30,8 @@ type files struct {
 	menu
 	root   string
 	hidden bool
-	// room is how much of the output lines may fill, which leaves enough for a closing note.
-	room int
+	room   int
 }
-
-const noteRoom = 128
 
 func (*FilesOptions) secrets() []secret.Value { return nil }
 
@@ -45,7 +42,7 @@ func (o *FilesOptions) open(at site) (source, error) {
 	if info, err := os.Stat(string(o.Root)); err != nil || !info.IsDir() {
 		return nil, setting.Errorf("root", "%s is not a folder; create it or correct the path", o.Root)
 	}
-	f := &files{root: string(o.Root), hidden: o.Hidden, room: at.bounds.maxOutput - noteRoom}
+	f := &files{root: string(o.Root), hidden: o.Hidden, room: at.bounds.room()}
 	f.specs = []spec{
 		{
 			name: "list", readOnly: true, plan: typed(f.planList),
