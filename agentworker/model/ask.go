@@ -5,22 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/hookline/hookline/internal/fault"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// A budget with more left than this is not sent as a cap, since many models would refuse it.
+// widelyTakenCap is the highest cap that is sent unasked, since many models would refuse more.
 const widelyTakenCap = 16384
-
-// Tool is what a model is told about a tool.
-type Tool struct {
-	// Name has 64 letters, digits, underscores and hyphens at most.
-	Name        string
-	Description string
-	// Parameters is the JSON Schema of an object, or empty for a tool that takes nothing.
-	Parameters json.RawMessage
-}
 
 // Request is a conversation that waits for the assistant's turn.
 type Request struct {
@@ -59,37 +51,55 @@ type question struct {
 	cap int64
 	// format is how the API's own parameter carries the schema.
 	format fit
+	// plain sends the conversation as if another model had held it, without reasoning.
+	plain bool
 }
 
 // Ask returns the next turn. It pays for one answer at most: it asks again only when the server
-// refuses a schema or a cap that the run can do without. An error carries a verdict, unless it
+// refuses a schema, a cap or earlier reasoning, which the run can do without. An error carries a verdict, unless it
 // wraps that of ctx.
 func (m *Model) Ask(ctx context.Context, request Request) (Answer, error) {
 	if len(request.Turns) == 0 {
 		request.Turns = []*hooklinev1.Turn{{Role: hooklinev1.Role_ROLE_USER, Text: request.Prompt}}
 	}
 	q := question{Request: request, cap: m.capWithin(request.MaxOutputTokens), format: m.formatFor(request)}
-	schemaRefused := false
+	wanted := q.format
 	for {
 		sent, err := m.api.encode(m, q)
 		if err != nil {
 			return Answer{}, fault.New(fault.Permanent, fault.Corrupt, "the conversation cannot be encoded: %w", err)
 		}
 		body, err := m.send(ctx, http.MethodPost, m.api.path, sent)
-		switch {
-		case err == nil:
-			if schemaRefused {
-				m.fits.set(q.Schema, unfit)
+		if err == nil {
+			if q.format != wanted {
+				m.fits.set(q.Schema, q.format)
 			}
 			return m.answer(q, len(sent), body)
-		case q.cap > 0 && m.cfg.MaxOutputTokens == 0 && (errors.Is(err, errCap) || fault.Of(err).Cause == fault.TooLarge):
-			q.cap = 0 // vLLM counts it towards the context
-		case q.format != unfit && (errors.Is(err, errSchema) || fault.Of(err).Cause == fault.Rejected):
-			q.format, schemaRefused = unfit, true
-		default:
+		}
+		if !m.giveWay(&q, err) {
 			return Answer{}, err
 		}
 	}
+}
+
+// giveWay takes out of q a part that the server may have refused, and reports whether there was one.
+func (m *Model) giveWay(q *question, refusal error) bool {
+	failure := fault.Of(refusal)
+	unexplained := failure.Verdict == fault.Permanent && failure.Cause == fault.Rejected
+	reasoned := slices.ContainsFunc(q.Turns, func(turn *hooklinev1.Turn) bool {
+		return turn.GetNativeTo() == m.identity && len(turn.GetNative()) > 0
+	})
+	switch {
+	case q.cap > 0 && m.cfg.MaxOutputTokens == 0 && (errors.Is(refusal, errCap) || failure.Cause == fault.TooLarge):
+		q.cap = 0 // vLLM counts it towards the context
+	case !q.plain && (errors.Is(refusal, errReasoning) || reasoned && unexplained):
+		q.plain = true // it is bound to the key and the instructions, which may have changed since
+	case q.format != unfit && (errors.Is(refusal, errSchema) || unexplained):
+		q.format = unfit
+	default:
+		return false
+	}
+	return true
 }
 
 func (m *Model) capWithin(budget int64) int64 {

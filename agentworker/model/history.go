@@ -4,10 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"iter"
 	"regexp"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
@@ -17,6 +16,8 @@ import (
 
 const (
 	noArguments = "{}"
+	// Stands in for blank text, which some servers refuse.
+	noText = "(empty)"
 	// The strictest of the APIs' limits.
 	maxIDBytes   = 40
 	maxNameBytes = 64
@@ -24,18 +25,48 @@ const (
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-func (m *Model) wrote(turn *hooklinev1.Turn) bool { return turn.GetNativeTo() == m.identity }
-
-func (m *Model) native(turn *hooklinev1.Turn) []byte {
-	if !m.wrote(turn) {
-		return nil
+// history yields the turns as they may be sent. Each has results, text or calls, which go in that
+// order, and a native form only if it is this model's.
+func (m *Model) history(q question) iter.Seq[*hooklinev1.Turn] {
+	return func(yield func(*hooklinev1.Turn) bool) {
+		own := false // whether this model wrote the assistant's latest turn
+		for _, turn := range q.Turns {
+			if turn.GetRole() == hooklinev1.Role_ROLE_ASSISTANT {
+				own = turn.GetNativeTo() == m.identity && !q.plain
+			}
+			if !yield(mended(turn, own)) {
+				return
+			}
+		}
 	}
-	return turn.GetNative()
 }
 
-// callID spells an id from the assistant's turn by, the same for a call and for its result.
-func (m *Model) callID(by *hooklinev1.Turn, id string) string {
-	if m.wrote(by) || len(id) <= maxIDBytes && !notInName.MatchString(id) {
+func mended(turn *hooklinev1.Turn, own bool) *hooklinev1.Turn {
+	sent := &hooklinev1.Turn{Role: turn.GetRole()}
+	if own {
+		sent.Native = turn.GetNative()
+	}
+	if !isBlank(turn.GetText()) {
+		sent.Text = turn.GetText()
+	} else if len(turn.GetCalls())+len(turn.GetResults()) == 0 {
+		sent.Text = noText
+	}
+	for _, call := range turn.GetCalls() {
+		sent.Calls = append(sent.Calls, &hooklinev1.ToolCall{Id: callID(call.GetId(), own), Name: callName(call), Arguments: callArguments(call)})
+	}
+	for _, result := range turn.GetResults() {
+		text := result.GetText()
+		if isBlank(text) {
+			text = noText
+		}
+		sent.Results = append(sent.Results, &hooklinev1.ToolResult{CallId: callID(result.GetCallId(), own), Text: text, Failed: result.GetFailed()})
+	}
+	return sent
+}
+
+// callID leaves a model's own ids alone, since some models are trained on their form.
+func callID(id string, own bool) string {
+	if own || len(id) <= maxIDBytes && !notInName.MatchString(id) {
 		return id
 	}
 	sum := sha256.Sum256([]byte(id))
@@ -63,33 +94,4 @@ func resultText(result *hooklinev1.ToolResult) string {
 		return "Error: " + result.GetText()
 	}
 	return result.GetText()
-}
-
-// orPlaceholder stands in for blank text, which some servers refuse.
-func orPlaceholder(text string) string {
-	if isBlank(text) {
-		return "(empty)"
-	}
-	return text
-}
-
-// parameters adds the two keywords that providers require, and that JSON Schema does not.
-func (t Tool) parameters() json.RawMessage {
-	var missing []string
-	if !gjson.GetBytes(t.Parameters, "type").Exists() {
-		missing = append(missing, `"type":"object"`)
-	}
-	if !gjson.GetBytes(t.Parameters, "properties").Exists() {
-		missing = append(missing, `"properties":{}`)
-	}
-	if missing == nil {
-		return t.Parameters
-	}
-	gjson.ParseBytes(t.Parameters).ForEach(func(key, value gjson.Result) bool {
-		if key.Type == gjson.String {
-			missing = append(missing, key.Raw+":"+value.Raw)
-		}
-		return true
-	})
-	return json.RawMessage("{" + strings.Join(missing, ",") + "}")
 }

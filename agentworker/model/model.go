@@ -31,6 +31,14 @@ var apis = map[string]api{
 		baseURL: openAIBaseURL, path: "chat/completions", maxTemperature: 2,
 		connect: connectOpenAI, fit: fitOpenAI, encode: encodeChat, decode: decodeChat,
 	},
+	"openai-responses": {
+		baseURL: openAIBaseURL, path: "responses", maxTemperature: 2,
+		connect: connectOpenAI, fit: fitOpenAI, encode: encodeResponses, decode: decodeResponses,
+	},
+	"anthropic": {
+		baseURL: anthropicBaseURL, path: "messages", maxTemperature: 1, requiredCap: widelyTakenCap,
+		connect: connectAnthropic, fit: fitAnthropic, encode: encodeAnthropic, decode: decodeAnthropic,
+	},
 }
 
 // api is a protocol that models are served over.
@@ -48,10 +56,6 @@ type api struct {
 	// decode reports false for a body that is not this API's.
 	decode func(body []byte) (reply, bool)
 }
-
-// transport makes one request through an API's official SDK. The bodies are our own, because the
-// SDKs' types cost several times as much to encode and decode.
-type transport func(ctx context.Context, method, path string, body []byte) ([]byte, error)
 
 // Model is one model at one server. It is safe for concurrent use.
 type Model struct {

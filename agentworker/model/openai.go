@@ -1,7 +1,6 @@
 package model
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
 
@@ -49,33 +48,6 @@ func connectOpenAI(cfg Config, endpoint *outbound.Endpoint, header http.Header) 
 	return over(client.Execute)
 }
 
-// extras gives an SDK the configured headers, and the base's query, which it would drop. Gateways
-// take an API version there.
-func extras[Option any](endpoint *outbound.Endpoint, header http.Header, withQuery, withHeader func(key, value string) Option) []Option {
-	var options []Option
-	base := endpoint.URL()
-	for key, values := range base.Query() {
-		for _, value := range values {
-			options = append(options, withQuery(key, value))
-		}
-	}
-	for name := range header {
-		options = append(options, withHeader(name, header.Get(name)))
-	}
-	return options
-}
-
-func over[Option any](execute func(ctx context.Context, method, path string, body, into any, options ...Option) error) transport {
-	return func(ctx context.Context, method, path string, body []byte) (answered []byte, err error) {
-		if body == nil {
-			err = execute(ctx, method, path, nil, &answered)
-		} else {
-			err = execute(ctx, method, path, body, &answered)
-		}
-		return answered, err
-	}
-}
-
 func fitOpenAI(schema json.RawMessage) fit {
 	switch root := gjson.ParseBytes(schema); {
 	case root.Get("type").Str != "object":
@@ -92,12 +64,4 @@ func (t Tool) openAIFunction() openAIFunction {
 
 func (q question) openAISchema() openAISchema {
 	return openAISchema{Name: schemaName, Schema: q.Schema, Strict: q.format == strict}
-}
-
-// toolChoice is empty without tools, since servers then refuse it.
-func (q question) toolChoice() string {
-	if q.NoMoreTools && len(q.Tools) > 0 {
-		return "none"
-	}
-	return ""
 }

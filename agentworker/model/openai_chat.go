@@ -1,8 +1,8 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
-	"slices"
 
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
@@ -35,7 +35,7 @@ type chatMessage struct {
 	chatThoughts
 }
 
-// chatThoughts is reasoning that a server wants back beside its calls, under whichever name it uses.
+// chatThoughts is reasoning that a server wants back, under whichever name it uses.
 type chatThoughts struct {
 	Reasoning        string            `json:"reasoning,omitempty"`
 	ReasoningContent string            `json:"reasoning_content,omitempty"`
@@ -83,12 +83,16 @@ type chatCompletion struct {
 		TotalTokens      int64              `json:"total_tokens"`
 		Details          openAIInputDetails `json:"prompt_tokens_details"`
 	} `json:"usage"`
+	// Hermes is set by a Hermes API server whose agent did not finish.
+	Hermes struct {
+		ErrorCode string `json:"error_code"`
+	} `json:"hermes"`
 }
 
 // chatEndings lists the bad ones only, because servers have many words for a good end.
 var chatEndings = map[string]ending{
 	"length": cutShort, "model_length": contextFull, "content_filter": filtered,
-	"error": brokenOff, "abort": brokenOff, "insufficient_system_resource": brokenOff,
+	"error": brokenOff, "abort": brokenOff, "cancelled": brokenOff, "insufficient_system_resource": brokenOff,
 }
 
 func encodeChat(m *Model, q question) ([]byte, error) {
@@ -110,41 +114,35 @@ func encodeChat(m *Model, q question) ([]byte, error) {
 	if system := m.instructions(q); system != "" {
 		request.Messages = append(request.Messages, chatMessage{Role: "system", Content: system})
 	}
-
-	var assistant *hooklinev1.Turn
-	for _, turn := range q.Turns {
-		switch turn.GetRole() {
-		case hooklinev1.Role_ROLE_ASSISTANT:
-			assistant = turn
-			message, err := chatAssistant(m, turn)
-			if err != nil {
-				return nil, err
-			}
-			request.Messages = append(request.Messages, message)
-		case hooklinev1.Role_ROLE_TOOLS:
-			for _, result := range turn.GetResults() {
-				request.Messages = append(request.Messages,
-					chatMessage{Role: "tool", ToolCallID: m.callID(assistant, result.GetCallId()), Content: resultText(result)})
-			}
-		default:
-			request.Messages = append(request.Messages, chatMessage{Role: "user", Content: orPlaceholder(turn.GetText())})
+	for turn := range m.history(q) {
+		if err := request.add(turn); err != nil {
+			return nil, err
 		}
 	}
 	return json.Marshal(&request)
 }
 
-func chatAssistant(m *Model, turn *hooklinev1.Turn) (chatMessage, error) {
+func (r *chatRequest) add(turn *hooklinev1.Turn) error {
+	for _, result := range turn.GetResults() {
+		r.Messages = append(r.Messages, chatMessage{Role: "tool", ToolCallID: result.GetCallId(), Content: resultText(result)})
+	}
+	if turn.GetRole() != hooklinev1.Role_ROLE_ASSISTANT {
+		if turn.GetText() != "" {
+			r.Messages = append(r.Messages, chatMessage{Role: "user", Content: turn.GetText()})
+		}
+		return nil
+	}
 	message := chatMessage{Role: "assistant", Content: turn.GetText()}
 	for _, call := range turn.GetCalls() {
-		sent := chatCall{ID: m.callID(turn, call.GetId()), Type: "function"}
-		sent.Function.Name, sent.Function.Arguments = callName(call), chatArguments(callArguments(call))
+		sent := chatCall{ID: call.GetId(), Type: "function"}
+		sent.Function.Name, sent.Function.Arguments = call.GetName(), chatArguments(call.GetArguments())
 		message.ToolCalls = append(message.ToolCalls, sent)
 	}
-	if native := m.native(turn); len(native) > 0 {
-		err := json.Unmarshal(native, &message.chatThoughts)
-		return message, err
+	r.Messages = append(r.Messages, message)
+	if native := turn.GetNative(); len(native) > 0 {
+		return json.Unmarshal(native, &r.Messages[len(r.Messages)-1].chatThoughts)
 	}
-	return message, nil
+	return nil
 }
 
 func decodeChat(body []byte) (reply, bool) {
@@ -165,14 +163,14 @@ func decodeChat(body []byte) (reply, bool) {
 	got.text, got.ending, got.reason = choice.Message.Content, chatEndings[choice.FinishReason], choice.FinishReason
 	if choice.Message.Refusal != "" {
 		got.ending, got.reason = refused, choice.Message.Refusal
+	} else if code := completion.Hermes.ErrorCode; code != "" {
+		got.ending, got.reason = cmp.Or(got.ending, brokenOff), code
 	}
 	for _, call := range choice.Message.ToolCalls {
 		got.calls = append(got.calls, &hooklinev1.ToolCall{Id: call.ID, Name: call.Function.Name, Arguments: string(call.Function.Arguments)})
 	}
-	if len(got.calls) > 0 {
-		if thoughts, _ := json.Marshal(choice.Message.chatThoughts); !slices.Equal(thoughts, []byte("{}")) { // it was just decoded
-			got.native = thoughts
-		}
+	if thoughts := choice.Message.chatThoughts; len(thoughts.Reasoning)+len(thoughts.ReasoningContent)+len(thoughts.ReasoningDetails) > 0 {
+		got.native, _ = json.Marshal(thoughts) // it was just decoded
 	}
 	return got, true
 }

@@ -30,6 +30,7 @@ var (
 	errSchema    = errors.New("the server does not take this schema")
 	errCap       = errors.New("check the model's max_output_tokens and max_tokens_field")
 	errParameter = errors.New("check the model's settings, and that it takes the route's tools")
+	errReasoning = errors.New("the server does not take encrypted reasoning")
 	errResponses = errors.New("set the model's api to openai-responses")
 )
 
@@ -56,6 +57,7 @@ var labelled = map[string]int{
 	"authentication_error":              badKey,
 	"model_not_found":                   misconfigured,
 	"invalid_prompt":                    badEvent,
+	"bio_policy":                        badEvent,
 	"content_filter":                    badEvent,
 	"content_policy_violation":          badEvent,
 }
@@ -63,15 +65,17 @@ var labelled = map[string]int{
 var (
 	// OpenAI calls a prompt above a whole minute's allowance a rate limit, which no wait would lift.
 	overflowWords = regexp.MustCompile(`(?i)^request too large|maximum (context|model) length|prompt is too long|` +
-		`exceeds? (the )?(available )?context`)
+		`(exceeds?|longer than) (the )?(available )?context`)
 	emptyAccountWords = regexp.MustCompile(`(?i)credit balance is too low|reached your .*usage limits?`)
+	badKeyWords       = regexp.MustCompile(`(?i)(incorrect|invalid) api.key|api.key not valid`)
 	schemaWords       = regexp.MustCompile(`(?i)response_format|(text|config)\.format|output.format|json.?schema|grammar|structured output`)
 	// Anthropic begins a message with the field's path, where OpenAI has param.
 	conversationField = regexp.MustCompile(`^(messages|input)([.\[:]|$)`)
 	responsesWords    = regexp.MustCompile(`v1/responses`)
+	reasoningWords    = regexp.MustCompile(`(?i)encrypted.content`)
 	capWords          = regexp.MustCompile(`\bmax_(completion_|output_)?tokens\b`)
 	parameterWords    = regexp.MustCompile(`(?i)\b(temperature|reasoning|(reasoning_)?effort|thinking|tools|tool.choice|` +
-		`cache_control|anthropic-(version|beta))\b|(invalid|unknown|not a valid) model|^model:|` +
+		`system role|cache_control|anthropic-(version|beta))\b|(invalid|unknown|not a valid) model|^model:|` +
 		`(unsupported|unknown|unrecognized) (parameter|request argument)`)
 )
 
@@ -98,7 +102,7 @@ func problemIn(reply outbound.Reply) outbound.Problem {
 	if upstream := report.Get("metadata.raw").Str; upstream != "" {
 		problem.Message += ": " + upstream // OpenRouter's own words say nothing
 	}
-	problem.Status, problem.Advice = meaning(status, report, problem.Message)
+	problem.Status, problem.Advice = meaning(status, report, cmp.Or(problem.Message, string(reply.Body)))
 	return problem
 }
 
@@ -121,7 +125,7 @@ func meaning(status int, report gjson.Result, message string) (meant int, advice
 	case status == http.StatusForbidden && report.Get("metadata.reasons").Exists():
 		return badEvent, nil // OpenRouter's moderation
 	case status == http.StatusBadRequest, status == http.StatusUnprocessableEntity:
-		return blame(report.Get("param").Str, message)
+		return blame(report, message)
 	case schemaWords.MatchString(message) && (status == http.StatusInternalServerError || status == http.StatusNotFound):
 		return status, errSchema // as local servers and OpenRouter refuse one
 	}
@@ -129,15 +133,20 @@ func meaning(status int, report gjson.Result, message string) (meant int, advice
 }
 
 // blame tells a refusal of this conversation from one of the parameters that all requests share.
-func blame(param, message string) (meant int, advice error) {
+func blame(report gjson.Result, message string) (meant int, advice error) {
+	param := report.Get("param").Str
 	about := param + " " + message
 	switch {
 	case emptyAccountWords.MatchString(message):
 		return emptyAccount, nil
-	case conversationField.MatchString(cmp.Or(param, message)):
+	case badKeyWords.MatchString(message):
+		return badKey, nil
+	case conversationField.MatchString(cmp.Or(param, message)) && report.Get("code").Str != "unsupported_value":
 		return badEvent, nil
 	case responsesWords.MatchString(message):
 		return misconfigured, errResponses
+	case reasoningWords.MatchString(message):
+		return misconfigured, errReasoning
 	case schemaWords.MatchString(about):
 		return misconfigured, errSchema
 	case capWords.MatchString(about):

@@ -25,7 +25,7 @@ const (
 type reply struct {
 	text  string
 	calls []*hooklinev1.ToolCall
-	// native is what the API needs back beyond the text and the calls, if anything.
+	// native is set if the model reasoned, which the API needs back.
 	native []byte
 	ending ending
 	// reason is the server's word for the ending, or the model's refusal.
@@ -33,13 +33,20 @@ type reply struct {
 	tokens tokens
 }
 
+func (r *reply) writtenBytes() int {
+	written := len(r.text) + len(r.native)
+	for _, call := range r.calls {
+		written += len(call.GetName()) + len(call.GetArguments())
+	}
+	return written
+}
+
 func (m *Model) answer(q question, sentBytes int, body []byte) (Answer, error) {
 	got, ok := m.api.decode(body)
 	if !ok {
 		return Answer{}, m.notTheAPI(body)
 	}
-	// The body bounds what was written, reasoning included, whatever fields the server put it in.
-	answer := Answer{Usage: got.tokens.orEstimate(sentBytes, len(body)).usage(m.cfg.Model, m.cfg.Prices)}
+	answer := Answer{Usage: got.tokens.orEstimate(sentBytes, got.writtenBytes()).usage(m.cfg.Model, m.cfg.Prices)}
 	if err := m.checkWhole(q, got); err != nil {
 		return answer, err
 	}
@@ -56,7 +63,7 @@ func (m *Model) answer(q question, sentBytes int, body []byte) (Answer, error) {
 func (m *Model) checkWhole(q question, got reply) error {
 	switch got.ending {
 	case cutShort:
-		if q.cap != m.cfg.MaxOutputTokens {
+		if q.cap != m.cfg.MaxOutputTokens && (got.tokens.output == 0 || got.tokens.output >= q.cap) {
 			return fault.New(fault.Permanent, fault.Budget,
 				"the answer was cut short at the %d tokens that the run's budget had left; raise the budget", q.cap)
 		}

@@ -20,7 +20,7 @@ type Answer struct {
 	Text string
 	// Calls are the tools that the model calls. An empty id gets a fresh one, and empty arguments {}.
 	Calls []*hooklinev1.ToolCall
-	// Thinking is reasoning, which the server wants back unchanged beside the calls.
+	// Thinking is reasoning, which the server takes back only unchanged.
 	Thinking string
 	// Refusal makes the model refuse.
 	Refusal string

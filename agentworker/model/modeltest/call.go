@@ -88,3 +88,8 @@ func (c *Call) addResult(callID, text string, failed bool) {
 	turn := c.open(hooklinev1.Role_ROLE_TOOLS)
 	turn.Results = append(turn.Results, &hooklinev1.ToolResult{CallId: callID, Text: text, Failed: failed})
 }
+
+func (c *Call) addCall(id, name, arguments string) {
+	turn := c.open(hooklinev1.Role_ROLE_ASSISTANT)
+	turn.Calls = append(turn.Calls, &hooklinev1.ToolCall{Id: id, Name: name, Arguments: arguments})
+}

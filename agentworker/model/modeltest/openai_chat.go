@@ -95,7 +95,7 @@ func (m chatMessage) read(call *Call, first bool) error {
 	return nil
 }
 
-func writeChat(a Answer) object {
+func writeChat(a Answer, _ Call) object {
 	message, finish := object{"role": "assistant", "content": nil, "refusal": nil}, "stop"
 	for field, text := range map[string]string{"content": a.Text, "refusal": a.Refusal, "reasoning_content": a.Thinking} {
 		if text != "" {

@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -108,3 +109,6 @@ func (s *schema) checkStrict(own func(schema) error) error {
 	}
 	return errors.Join(errs...)
 }
+
+// seal signs reasoning, so that a change to it is noticed.
+func seal(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -12,6 +12,8 @@ import (
 
 var apis = []api{
 	{name: "openai-chat", path: "/v1/chat/completions", admit: admitOpenAI, failure: Failure, read: readChat, write: writeChat},
+	{name: "openai-responses", path: "/v1/responses", admit: admitOpenAI, failure: Failure, read: readResponses, write: writeResponses},
+	{name: "anthropic", path: "/v1/messages", admit: admitAnthropic, failure: anthropicFailure, read: readAnthropic, write: writeAnthropic},
 }
 
 type api struct {
@@ -21,7 +23,7 @@ type api struct {
 	failure func(status int, code, message string) Answer
 	// read fills in a call from its Body, and holds it to the rules that only this API has.
 	read  func(*Call) error
-	write func(Answer) object
+	write func(Answer, Call) object
 }
 
 // APIs names the APIs that the server speaks.
@@ -34,7 +36,11 @@ func APIs() []string {
 }
 
 func listModels(w http.ResponseWriter, r *http.Request) {
-	answer, ok := admitOpenAI(r.Header)
+	admit := admitOpenAI
+	if r.Header.Get("Anthropic-Version") != "" {
+		admit = admitAnthropic
+	}
+	answer, ok := admit(r.Header)
 	if ok {
 		answer.Body = encode(object{"object": "list", "data": []object{{"id": Model, "object": "model"}}})
 	}
@@ -48,6 +54,9 @@ func (s *Server) complete(api api, w http.ResponseWriter, r *http.Request) {
 	}
 	call, err := readCall(api, r)
 	if err != nil {
+		s.mu.Lock()
+		s.refusals = append(s.refusals, err.Error())
+		s.mu.Unlock()
 		api.failure(http.StatusBadRequest, "invalid_request_error", err.Error()).write(w)
 		return
 	}
@@ -62,7 +71,7 @@ func (s *Server) complete(api api, w http.ResponseWriter, r *http.Request) {
 	switch {
 	case answer.Body != "":
 	case answer.Status == 0, answer.Status == http.StatusOK:
-		answer.Body = encode(api.write(answer.filled(call)))
+		answer.Body = encode(api.write(answer.filled(call), call))
 	default:
 		answer.Body = api.failure(answer.Status, "error", http.StatusText(answer.Status)).Body
 	}

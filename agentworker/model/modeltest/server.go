@@ -27,10 +27,11 @@ type Server struct {
 
 	closing chan struct{}
 
-	mu     sync.Mutex
-	answer func(Call) Answer
-	calls  []Call
-	called chan struct{} // closed and replaced at each call
+	mu       sync.Mutex
+	answer   func(Call) Answer
+	calls    []Call
+	refusals []string
+	called   chan struct{} // closed and replaced at each call
 }
 
 // Start runs a server until the test ends. It answers with [Echo] until told otherwise.
@@ -86,6 +87,14 @@ func (s *Server) Calls() []Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.calls)
+}
+
+// Refusals says what was wrong with each request that broke an API's rules. A model asks again after
+// some refusals, so that an answer does not show that there were none.
+func (s *Server) Refusals() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.refusals)
 }
 
 // WaitForCalls returns the calls once at least n have arrived, or fails the test after a minute.

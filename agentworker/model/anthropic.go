@@ -1,0 +1,241 @@
+package model
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/internal/outbound"
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// This file speaks Anthropic's Messages.
+
+const (
+	anthropicBaseURL = "https://api.anthropic.com/v1"
+	// The version that our bodies are written for, and that gateways know. The SDK's own is later.
+	anthropicVersion = "2023-06-01"
+)
+
+type anthropicRequest struct {
+	Model        string             `json:"model"`
+	MaxTokens    int64              `json:"max_tokens"`
+	System       []anthropicBlock   `json:"system,omitempty"`
+	Messages     []anthropicMessage `json:"messages"`
+	Tools        []anthropicTool    `json:"tools,omitempty"`
+	ToolChoice   anthropicKind      `json:"tool_choice,omitzero"`
+	Temperature  *float64           `json:"temperature,omitempty"`
+	Thinking     anthropicKind      `json:"thinking,omitzero"`
+	OutputConfig struct {
+		Effort string        `json:"effort,omitempty"`
+		Format anthropicKind `json:"format,omitzero"`
+	} `json:"output_config,omitzero"`
+}
+
+// anthropicKind is a setting that is an object with a type.
+type anthropicKind struct {
+	Type   string          `json:"type"`
+	Schema json.RawMessage `json:"schema,omitempty"`
+}
+
+type anthropicMessage struct {
+	Role    string           `json:"role"`
+	Content []anthropicBlock `json:"content"`
+}
+
+type anthropicBlock struct {
+	Type string `json:"type"`
+	Text string `json:"text,omitempty"`
+
+	ID    string          `json:"id,omitempty"`
+	Name  string          `json:"name,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+
+	ToolUseID string `json:"tool_use_id,omitempty"`
+	Content   string `json:"content,omitempty"`
+	IsError   bool   `json:"is_error,omitempty"`
+
+	// Pointers, because an empty one must go back as it came.
+	Thinking  *string `json:"thinking,omitempty"`
+	Signature *string `json:"signature,omitempty"`
+	Data      *string `json:"data,omitempty"`
+
+	CacheControl anthropicKind `json:"cache_control,omitzero"`
+}
+
+type anthropicTool struct {
+	Name         string          `json:"name"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"input_schema"`
+	CacheControl anthropicKind   `json:"cache_control,omitzero"`
+}
+
+type anthropicAnswer struct {
+	Content     []anthropicBlock `json:"content"`
+	StopReason  string           `json:"stop_reason"`
+	StopDetails struct {
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
+	Usage struct {
+		Input        int64 `json:"input_tokens"`
+		CacheRead    int64 `json:"cache_read_input_tokens"`
+		CacheWritten int64 `json:"cache_creation_input_tokens"`
+		Output       int64 `json:"output_tokens"`
+	} `json:"usage"`
+}
+
+var (
+	anthropicEndings = map[string]ending{
+		"max_tokens": cutShort, "model_context_window_exceeded": contextFull, "refusal": refused, "pause_turn": brokenOff,
+	}
+	anthropicStrictRules = strictRules{keywords: []string{"format", "pattern"}}
+)
+
+func connectAnthropic(cfg Config, endpoint *outbound.Endpoint, header http.Header) transport {
+	// Anthropic's own clients take the address without /v1, so people write it either way.
+	base := endpoint.URL()
+	if !strings.HasSuffix(strings.TrimRight(base.Path, "/"), "/v1") {
+		base = *base.JoinPath("v1")
+	}
+	// anthropic.NewClient would add the ANTHROPIC_* variables, and credentials from the home folder.
+	client := &anthropic.Client{Options: []option.RequestOption{
+		option.WithHTTPClient(endpoint),
+		option.WithBaseURL(base.String()),
+		option.WithHeader("Anthropic-Version", anthropicVersion),
+		option.WithMaxRetries(0),
+		option.WithoutOpenTelemetry(),
+		option.WithOpenTelemetryPropagation(false),
+	}}
+	if !cfg.APIKey.IsZero() {
+		client.Options = append(client.Options, option.WithHeader("X-Api-Key", cfg.APIKey.Reveal()))
+	}
+	client.Options = append(client.Options, extras(endpoint, header, option.WithQueryAdd, option.WithHeader)...)
+	return over(client.Execute)
+}
+
+// fitAnthropic is never loose: the API enforces a schema, or refuses it.
+func fitAnthropic(schema json.RawMessage) fit {
+	if anthropicStrictRules.admit(gjson.ParseBytes(schema)) {
+		return strict
+	}
+	return unfit
+}
+
+func encodeAnthropic(m *Model, q question) ([]byte, error) {
+	request := anthropicRequest{Model: m.cfg.Model, MaxTokens: q.cap, Temperature: m.cfg.Temperature}
+	request.ToolChoice.Type = q.toolChoice()
+	switch m.cfg.ReasoningEffort {
+	case "":
+	case "none":
+		request.Thinking.Type = "disabled"
+	default:
+		request.Thinking.Type, request.OutputConfig.Effort = "adaptive", m.cfg.ReasoningEffort
+	}
+	if q.format != unfit {
+		request.OutputConfig.Format = anthropicKind{Type: "json_schema", Schema: q.Schema}
+	}
+	for _, tool := range q.Tools {
+		request.Tools = append(request.Tools, anthropicTool{Name: tool.Name, Description: tool.Description, InputSchema: tool.parameters()})
+	}
+	if system := m.instructions(q); !isBlank(system) {
+		request.System = []anthropicBlock{{Type: "text", Text: system}}
+	}
+	for turn := range m.history(q) {
+		if err := request.add(turn); err != nil {
+			return nil, err
+		}
+	}
+	request.markCached()
+	return json.Marshal(&request)
+}
+
+func (r *anthropicRequest) add(turn *hooklinev1.Turn) error {
+	role, blocks := "user", []anthropicBlock(nil)
+	if turn.GetRole() == hooklinev1.Role_ROLE_ASSISTANT {
+		role = "assistant"
+	}
+	if native := turn.GetNative(); len(native) > 0 {
+		if err := json.Unmarshal(native, &blocks); err != nil {
+			return err
+		}
+	} else {
+		blocks = anthropicBlocks(turn)
+	}
+	if last := len(r.Messages) - 1; last >= 0 && r.Messages[last].Role == role {
+		r.Messages[last].Content = append(r.Messages[last].Content, blocks...)
+	} else {
+		r.Messages = append(r.Messages, anthropicMessage{Role: role, Content: blocks})
+	}
+	return nil
+}
+
+func anthropicBlocks(turn *hooklinev1.Turn) (blocks []anthropicBlock) {
+	for _, result := range turn.GetResults() {
+		blocks = append(blocks, anthropicBlock{
+			Type: "tool_result", ToolUseID: result.GetCallId(), Content: result.GetText(), IsError: result.GetFailed(),
+		})
+	}
+	if turn.GetText() != "" {
+		blocks = append(blocks, anthropicBlock{Type: "text", Text: turn.GetText()})
+	}
+	for _, call := range turn.GetCalls() {
+		blocks = append(blocks, anthropicBlock{Type: "tool_use", ID: call.GetId(), Name: call.GetName(), Input: []byte(call.GetArguments())})
+	}
+	return blocks
+}
+
+// markCached marks what a later call begins with: the tools and instructions, which every run of the
+// route shares, and the conversation if it may go on. Writing to the cache costs more than plain input.
+func (r *anthropicRequest) markCached() {
+	cached := anthropicKind{Type: "ephemeral"}
+	if len(r.System) > 0 {
+		r.System[0].CacheControl = cached
+	} else if len(r.Tools) > 0 {
+		r.Tools[len(r.Tools)-1].CacheControl = cached
+	}
+	if len(r.Tools) > 0 && r.ToolChoice.Type == "" && len(r.Messages) > 0 {
+		last := r.Messages[len(r.Messages)-1].Content
+		last[len(last)-1].CacheControl = cached
+	}
+}
+
+func decodeAnthropic(body []byte) (reply, bool) {
+	var answer anthropicAnswer
+	if err := json.Unmarshal(body, &answer); err != nil || answer.Content == nil {
+		return reply{}, false
+	}
+	usage := answer.Usage
+	got := reply{ending: anthropicEndings[answer.StopReason], reason: answer.StopReason, tokens: tokens{
+		input: usage.Input + usage.CacheRead + usage.CacheWritten, cacheRead: usage.CacheRead, cacheWritten: usage.CacheWritten,
+		output: usage.Output,
+	}}
+	if got.ending == refused {
+		got.reason = answer.StopDetails.Explanation
+	}
+	var kept []anthropicBlock
+	thought := false
+	for _, block := range answer.Content {
+		switch block.Type {
+		case "text":
+			got.text += block.Text
+			if isBlank(block.Text) {
+				continue // the API writes such blocks, but does not take them back
+			}
+		case "tool_use":
+			got.calls = append(got.calls, &hooklinev1.ToolCall{Id: block.ID, Name: block.Name, Arguments: string(block.Input)})
+		case "thinking", "redacted_thinking":
+			thought = true
+		default:
+			continue
+		}
+		kept = append(kept, block)
+	}
+	if thought {
+		got.native, _ = json.Marshal(kept) // it was just decoded
+	}
+	return got, true
+}

@@ -1,0 +1,186 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// This file speaks Responses. The provider stores nothing, so reasoning goes back to it encrypted.
+
+const leastResponsesCap = 16
+
+type responsesRequest struct {
+	Model           string          `json:"model"`
+	Store           bool            `json:"store"`
+	Include         []string        `json:"include,omitempty"`
+	Instructions    string          `json:"instructions,omitempty"`
+	Input           []responsesItem `json:"input"`
+	Tools           []responsesTool `json:"tools,omitempty"`
+	ToolChoice      string          `json:"tool_choice,omitempty"`
+	MaxOutputTokens int64           `json:"max_output_tokens,omitempty"`
+	Temperature     *float64        `json:"temperature,omitempty"`
+	Reasoning       struct {
+		Effort string `json:"effort"`
+	} `json:"reasoning,omitzero"`
+	Text struct {
+		Format responsesFormat `json:"format"`
+	} `json:"text,omitzero"`
+}
+
+type responsesTool struct {
+	Type string `json:"type"`
+	openAIFunction
+	// Always false: the default would make every optional parameter required.
+	Strict bool `json:"strict"`
+}
+
+type responsesFormat struct {
+	Type string `json:"type"`
+	openAISchema
+}
+
+type responsesItem struct {
+	Type   string `json:"type"`
+	ID     string `json:"id,omitempty"`
+	Status string `json:"status,omitempty"`
+
+	Role    string          `json:"role,omitempty"`
+	Phase   string          `json:"phase,omitempty"`
+	Content []responsesPart `json:"content,omitempty"`
+
+	CallID    string `json:"call_id,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments,omitempty"`
+	Output    string `json:"output,omitempty"`
+
+	Summary          json.RawMessage `json:"summary,omitempty"`
+	EncryptedContent string          `json:"encrypted_content,omitempty"`
+}
+
+type responsesPart struct {
+	Type        string          `json:"type"`
+	Text        string          `json:"text"`
+	Annotations json.RawMessage `json:"annotations,omitempty"`
+	Refusal     string          `json:"refusal,omitempty"`
+}
+
+type responsesAnswer struct {
+	Status            string `json:"status"`
+	IncompleteDetails struct {
+		Reason string `json:"reason"`
+	} `json:"incomplete_details"`
+	Output []responsesItem `json:"output"`
+	Usage  struct {
+		InputTokens  int64              `json:"input_tokens"`
+		OutputTokens int64              `json:"output_tokens"`
+		Details      openAIInputDetails `json:"input_tokens_details"`
+	} `json:"usage"`
+}
+
+var responsesEndings = map[string]ending{"max_output_tokens": cutShort, "content_filter": filtered}
+
+func encodeResponses(m *Model, q question) ([]byte, error) {
+	request := responsesRequest{
+		Model: m.cfg.Model, Instructions: m.instructions(q), ToolChoice: q.toolChoice(), Temperature: m.cfg.Temperature,
+	}
+	request.Reasoning.Effort = m.cfg.ReasoningEffort
+	if !q.plain {
+		request.Include = []string{"reasoning.encrypted_content"}
+	}
+	if q.cap > 0 {
+		request.MaxOutputTokens = max(q.cap, leastResponsesCap)
+	}
+	if q.format != unfit {
+		request.Text.Format = responsesFormat{Type: "json_schema", openAISchema: q.openAISchema()}
+	}
+	for _, tool := range q.Tools {
+		request.Tools = append(request.Tools, responsesTool{Type: "function", openAIFunction: tool.openAIFunction()})
+	}
+	for turn := range m.history(q) {
+		items, err := responsesItems(turn)
+		if err != nil {
+			return nil, err
+		}
+		request.Input = append(request.Input, items...)
+	}
+	return json.Marshal(&request)
+}
+
+func responsesItems(turn *hooklinev1.Turn) (items []responsesItem, err error) {
+	if native := turn.GetNative(); len(native) > 0 {
+		err = json.Unmarshal(native, &items)
+		return items, err
+	}
+	for _, result := range turn.GetResults() {
+		items = append(items, responsesItem{Type: "function_call_output", CallID: result.GetCallId(), Output: resultText(result)})
+	}
+	if turn.GetText() != "" {
+		role, kind := "user", "input_text"
+		if turn.GetRole() == hooklinev1.Role_ROLE_ASSISTANT {
+			role, kind = "assistant", "output_text"
+		}
+		items = append(items, responsesItem{Type: "message", Role: role, Content: []responsesPart{{Type: kind, Text: turn.GetText()}}})
+	}
+	for _, call := range turn.GetCalls() {
+		items = append(items, responsesItem{Type: "function_call", CallID: call.GetId(), Name: call.GetName(), Arguments: call.GetArguments()})
+	}
+	return items, nil
+}
+
+func decodeResponses(body []byte) (reply, bool) {
+	var answer responsesAnswer
+	if err := json.Unmarshal(body, &answer); err != nil || answer.Output == nil {
+		return reply{}, false
+	}
+	usage := answer.Usage
+	got := reply{tokens: tokens{
+		input: usage.InputTokens, cacheRead: usage.Details.CachedTokens, cacheWritten: usage.Details.CacheWriteTokens,
+		output: usage.OutputTokens,
+	}}
+	if answer.Status != "" && answer.Status != "completed" {
+		got.reason = cmp.Or(answer.IncompleteDetails.Reason, answer.Status)
+		got.ending = cmp.Or(responsesEndings[got.reason], brokenOff)
+	}
+	for _, item := range answer.Output {
+		switch item.Type {
+		case "message":
+			got.readMessage(item)
+		case "function_call":
+			got.calls = append(got.calls, &hooklinev1.ToolCall{Id: item.CallID, Name: item.Name, Arguments: item.Arguments})
+		case "function_call_output":
+			// An agent's server, such as Hermes, also lists the calls that it ran itself.
+			got.calls = slices.DeleteFunc(got.calls, func(call *hooklinev1.ToolCall) bool { return call.GetId() == item.CallID })
+		}
+	}
+	if canGoBack(answer.Output) {
+		got.native, _ = json.Marshal(answer.Output) // it was just decoded
+	}
+	return got, true
+}
+
+func (r *reply) readMessage(item responsesItem) {
+	for _, part := range item.Content {
+		if part.Type == "refusal" {
+			r.ending, r.reason = refused, part.Refusal
+		} else if item.Phase != "commentary" {
+			r.text += part.Text
+		}
+	}
+}
+
+// canGoBack reports whether output has reasoning, and all of it encrypted: the server has kept
+// nothing that it could look up by id.
+func canGoBack(output []responsesItem) (reasoned bool) {
+	for _, item := range output {
+		switch {
+		case item.Type == "reasoning" && item.EncryptedContent != "":
+			reasoned = true
+		case item.Type != "message" && item.Type != "function_call":
+			return false
+		}
+	}
+	return reasoned
+}
