@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,8 @@ type Bus struct {
 	routes               registry[string, *routeStreams]
 	limiters             registry[rateLimit, *limiter]
 	ledger               *ledger
+	// probes has the *ending of each *pb.Job that is at work as a probe.
+	probes sync.Map
 }
 
 // link lasts until the connection next breaks.

@@ -36,6 +36,7 @@ const (
 var (
 	errInterrupted = errors.New("the process is stopping")
 	errAnswered    = errors.New("the run's result is stored already")
+	errMovedOn     = errors.New("the job's next generation is stored already")
 )
 
 // ending is the one place where a job's fate is decided. It always stores what comes next, and
@@ -63,6 +64,9 @@ func (e *ending) settle(ctx context.Context) bool {
 	case e.err == nil:
 		err = e.succeed(ctx)
 	case errors.Is(e.err, errAnswered):
+	case errors.Is(e.err, errMovedOn):
+		// The saved checkpoints and the lane are that generation's now.
+		e.receipt.Outcome, e.job.GetEvent().Checkpoint = pb.Outcome_OUTCOME_DEFERRED, nil
 	case errors.Is(e.err, errInterrupted):
 		err = e.postpone(ctx, 0)
 	default:
@@ -195,9 +199,12 @@ func (e *ending) noteAttempt(failure *fault.Error, spent bool) {
 	if len(job.GetAttempts()) >= maxHistory {
 		job.Attempts = slices.Delete(job.GetAttempts(), 1, 2) // The first often tells the most.
 	}
-	job.Attempts = append(job.Attempts, &pb.Attempt{
-		FailedAt: timestamppb.Now(), Cause: string(failure.Cause), Error: errorText(failure), Spent: spent, Service: e.turn.service,
-	})
+	attempt := &pb.Attempt{FailedAt: timestamppb.Now(), Cause: string(failure.Cause), Error: errorText(failure), Spent: spent}
+	// Naming a model that was not at fault would send the job to the fallback.
+	if !failure.Local || job.GetResult() != nil {
+		attempt.Service = e.turn.service
+	}
+	job.Attempts = append(job.Attempts, attempt)
 }
 
 // postpone lets the job go on as its next generation. A NAK would keep its slot, and would count

@@ -142,18 +142,8 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 		return s.bus.endReview(ctx, e.job)
 	}
 	if e.job.GetEvent() != nil && (t.maybeSettled || e.job.GetGeneration() > 0) {
-		var answered bool
-		err := s.bus.persist(ctx, "look for a stored result", func() (err error) {
-			if answered, err = s.bus.hasResult(ctx, e.job); err == nil && t.maybeSettled {
-				err = s.bus.restoreCheckpoint(ctx, e.job)
-			}
-			return err
-		})
-		if err != nil {
-			return Outcome{}, errInterrupted
-		}
-		if answered {
-			return Outcome{}, errAnswered
+		if err := s.catchUp(ctx, t, e.job); err != nil {
+			return Outcome{}, err
 		}
 	}
 	if e.turn.suspect != "" {
@@ -170,11 +160,40 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 		}
 		zerolog.Ctx(ctx).Warn().Uint64("deliveries", t.deliveries).Msg("running this job alone, since processes died while they had it")
 	}
+	if e.turn.probe {
+		s.bus.probes.Store(e.job, e)
+		defer s.bus.probes.Delete(e.job)
+	}
 	outcome, err := call(ctx, e.turn.handle, e.job)
 	if err != nil && ctx.Err() != nil {
 		err = errInterrupted
 	}
 	return outcome, err
+}
+
+// catchUp looks for what earlier processes have stored of an event. It fails if that is not to be run.
+func (s *stage) catchUp(ctx context.Context, t *taken, job *pb.Job) error {
+	var movedOn, answered bool
+	err := s.bus.persist(ctx, "look for a stored result", func() (err error) {
+		if t.deliveries > 1 {
+			if movedOn, err = s.bus.hasNextGeneration(ctx, job); movedOn || err != nil {
+				return err
+			}
+		}
+		if answered, err = s.bus.hasResult(ctx, job); err == nil && t.maybeSettled {
+			err = s.bus.restoreCheckpoint(ctx, job)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return errInterrupted
+	case movedOn:
+		return errMovedOn
+	case answered:
+		return errAnswered
+	}
+	return nil
 }
 
 func call(ctx context.Context, handle Handler, job *pb.Job) (outcome Outcome, err error) {

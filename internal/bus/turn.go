@@ -117,3 +117,13 @@ func lastAttempt(job *pb.Job) *pb.Attempt {
 	}
 	return nil
 }
+
+// Answered lets a handler say that its service has answered, in the middle of a long job. If the job
+// is a probe, the hold ends now and not with the job.
+func (b *Bus) Answered(ctx context.Context, job *pb.Job) {
+	probing, _ := b.probes.LoadAndDelete(job)
+	if e, ok := probing.(*ending); ok {
+		e.turn.probe = false
+		e.turn.breaker.answered(ctx, e.began, true)
+	}
+}

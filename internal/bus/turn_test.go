@@ -2,11 +2,14 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/setting"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -86,4 +89,71 @@ func TestASavedCheckpointReachesTheNextHandlerAndThenGoes(t *testing.T) {
 		t.Errorf("the run went on from %d turns", len(turns))
 	}
 	eventually(t, "the checkpoint to go", func() bool { return len(kinds(t, b.waiting)) == 0 })
+}
+
+func TestALongProbeEndsTheHoldWithItsFirstAnswer(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	var runs calls
+	stage := runs.stage("", func(ctx context.Context, job *pb.Job) error {
+		switch {
+		case job.GetDeliveryId() != "long":
+			return nil
+		case job.GetFailures() == 0:
+			return fault.New(fault.Wait, fault.Throttled, "slow down")
+		}
+		b.Answered(ctx, job)
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	work(t, b, stage)
+	accept(t, b, "long")
+	runs.await(t, 2)
+	eventually(t, "the hold to end", func() bool {
+		hold := &pb.Hold{}
+		_, err := b.ReadState(t.Context(), holdKey(stage.Service), hold)
+		return err == nil && hold.GetSince() == nil
+	})
+}
+
+func TestAJobsOwnWaitDoesNotSendItToTheFallback(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	var first, second calls
+	stage := first.stage("", func(_ context.Context, job *pb.Job) error {
+		if job.GetFailures() > 0 {
+			return nil
+		}
+		return &fault.Error{Verdict: fault.Wait, Cause: fault.Budget, Local: true, After: time.Millisecond, Err: errors.New("spent")}
+	})
+	stage.Fallback = &Fallback{Service: "model spare", Handle: second.stage("", nil).Handle}
+	work(t, b, stage)
+	accept(t, b, "waits")
+	eventually(t, "the second try", func() bool { return len(first.all())+len(second.all()) == 2 })
+	second.wantExactly(t)
+}
+
+func TestAJobThatWasParkedJustBeforeACrashIsNotRunAgain(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{AckWait: setting.Duration(time.Second)})
+	var runs calls
+	stage := runs.stage("", nil)
+	drain := work(t, b, stage)
+	accept(t, b, "before")
+	runs.await(t, 1)
+	drain()
+
+	// As if a worker had taken it, parked it, and died before its ack.
+	job := event("parked", "{}")
+	must(t, b.Accept(t.Context(), job, Admission{}))
+	consumer, err := b.control.Consumer(t.Context(), b.route(route).events.config.Name, runConsumer)
+	must(t, err)
+	_, err = consumer.Next()
+	must(t, err)
+	must(t, b.Park(t.Context(), job, Parking{ExpiresIn: time.Hour}))
+
+	work(t, b, stage)
+	awaitIdle(t, b, "")
+	runs.wantExactly(t, "before")
+	awaitApprovals(t, b, 1)
 }
