@@ -103,7 +103,7 @@ func connectAnthropic(cfg Config, endpoint *outbound.Endpoint, header http.Heade
 	}
 	// anthropic.NewClient would add the ANTHROPIC_* variables, and credentials from the home folder.
 	client := &anthropic.Client{Options: []option.RequestOption{
-		option.WithHTTPClient(endpoint),
+		option.WithHTTPClient(sdkClient{endpoint}),
 		option.WithBaseURL(base.String()),
 		option.WithHeader("Anthropic-Version", anthropicVersion),
 		option.WithMaxRetries(0),
@@ -205,7 +205,7 @@ func (r *anthropicRequest) markCached() {
 
 func decodeAnthropic(body []byte) (reply, bool) {
 	var answer anthropicAnswer
-	if err := json.Unmarshal(body, &answer); err != nil || answer.Content == nil {
+	if !decodeBody(body, &answer) || answer.Content == nil {
 		return reply{}, false
 	}
 	usage := answer.Usage

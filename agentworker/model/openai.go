@@ -39,7 +39,7 @@ type openAIInputDetails struct {
 func connectOpenAI(cfg Config, endpoint *outbound.Endpoint, header http.Header) transport {
 	// openai.NewClient would add the OPENAI_* variables, and so send an ambient key to any base_url.
 	client := &openai.Client{Options: []option.RequestOption{
-		option.WithHTTPClient(endpoint),
+		option.WithHTTPClient(sdkClient{endpoint}),
 		option.WithBaseURL(cfg.BaseURL.Reveal()),
 		option.WithAPIKey(cfg.APIKey.Reveal()),
 		option.WithMaxRetries(0),

@@ -147,7 +147,7 @@ func (r *chatRequest) add(turn *hooklinev1.Turn) error {
 
 func decodeChat(body []byte) (reply, bool) {
 	var completion chatCompletion
-	if err := json.Unmarshal(body, &completion); err != nil || completion.Choices == nil {
+	if !decodeBody(body, &completion) || completion.Choices == nil {
 		return reply{}, false
 	}
 	usage := completion.Usage

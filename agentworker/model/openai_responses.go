@@ -132,7 +132,7 @@ func responsesItems(turn *hooklinev1.Turn) (items []responsesItem, err error) {
 
 func decodeResponses(body []byte) (reply, bool) {
 	var answer responsesAnswer
-	if err := json.Unmarshal(body, &answer); err != nil || answer.Output == nil {
+	if !decodeBody(body, &answer) || answer.Output == nil {
 		return reply{}, false
 	}
 	usage := answer.Usage

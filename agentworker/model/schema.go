@@ -23,7 +23,7 @@ const (
 const schemaName = "answer"
 
 func (m *Model) formatFor(request Request) fit {
-	// Ollama, vLLM and llama.cpp hold all output to the schema, which leaves no way to call a tool.
+	// Local servers such as Ollama hold all output to the schema, which leaves no way to call a tool.
 	blocksTools := m.cfg.API == defaultAPI && !m.atMaker && len(request.Tools) > 0 && !request.NoMoreTools
 	if len(request.Schema) == 0 || blocksTools {
 		return unfit

@@ -3,6 +3,10 @@ package model
 import (
 	"context"
 	"net/http"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookline/hookline/internal/outbound"
 )
@@ -10,6 +14,24 @@ import (
 // transport makes one request through an API's official SDK. The bodies are our own, because the
 // SDKs' types cost several times as much to encode and decode.
 type transport func(ctx context.Context, method, path string, body []byte) ([]byte, error)
+
+// sdkClient is an SDK's HTTP client.
+type sdkClient struct{ endpoint *outbound.Endpoint }
+
+// Do leaves out the SDK's report on this machine, which is most of a request's headers.
+func (c sdkClient) Do(request *http.Request) (*http.Response, error) {
+	for name := range request.Header {
+		if strings.HasPrefix(name, "X-Stainless-") {
+			delete(request.Header, name)
+		}
+	}
+	return c.endpoint.Do(request)
+}
+
+// lenient replaces bytes that are not UTF-8, as a local model may end a text in half a character.
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+func decodeBody(body []byte, into any) bool { return jsonv2.Unmarshal(body, into, lenient) == nil }
 
 // extras gives an SDK the configured headers, and the base's query, which it would drop. Gateways
 // take an API version there.

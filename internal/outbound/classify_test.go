@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -73,14 +74,18 @@ func TestRetryAfterInEverySpelling(t *testing.T) {
 
 func TestDialectFindsAnErrorInASuccess(t *testing.T) {
 	t.Parallel()
+	errRenew := errors.New("renew the key")
 	dialect := func(reply Reply) Problem {
 		if message, ok := strings.CutPrefix(string(reply.Body), "error: "); ok {
-			return Problem{Status: http.StatusUnauthorized, Message: message}
+			return Problem{Status: http.StatusUnauthorized, Message: message, Advice: errRenew}
 		}
 		return Problem{}
 	}
 	_, err := post(t.Context(), serve(t, Options{Dialect: dialect}, answer(200, "error: revoked")))
-	faulttest.Want(t, err, fault.Hold, fault.Credentials, "answered 200 OK with an error: revoked")
+	faulttest.Want(t, err, fault.Hold, fault.Credentials, "answered 200 OK with an error: revoked (renew the key)")
+	if !errors.Is(err, errRenew) {
+		t.Errorf("%v does not wrap the advice", err)
+	}
 
 	if _, err := post(t.Context(), serve(t, Options{Dialect: dialect}, answer(200, "fine"))); err != nil {
 		t.Error(err)
