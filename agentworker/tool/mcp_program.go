@@ -23,8 +23,6 @@ import (
 const (
 	// leastPatience allows for a launcher that first downloads the server.
 	leastPatience = time.Minute
-	// grace is how long a child has to end after its input does, and again after SIGTERM.
-	grace = time.Second
 
 	keptStderr  = 16 << 10
 	shownStderr = 800

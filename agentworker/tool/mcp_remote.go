@@ -61,13 +61,19 @@ func (r *remote) patience() time.Duration { return r.timeout }
 func (r *remote) open() (mcp.Transport, func() string, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	send := func(request *http.Request) (*http.Response, error) {
-		if request.Method == http.MethodDelete { // the farewell, which follows the end
-			return r.send(request.Context(), request)
+		if request.Method == http.MethodDelete { // the farewell, which follows the end and must not delay a shutdown
+			brief, stop := context.WithTimeout(request.Context(), grace)
+			defer stop()
+			return r.send(brief, request)
 		}
 		bounded, stop := context.WithCancel(request.Context())
 		defer stop()
 		defer context.AfterFunc(ctx, stop)()
-		return r.send(bounded, request)
+		response, err := r.send(bounded, request)
+		if err != nil && ctx.Err() != nil {
+			return nil, fault.New(fault.Hold, fault.Unavailable, "the session with %s was closed", r)
+		}
+		return response, err
 	}
 	transport := &mcp.StreamableClientTransport{
 		// The SDK puts its address in errors, so it is not given the real one.

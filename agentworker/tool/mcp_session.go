@@ -17,6 +17,8 @@ const (
 	idleAfter = 5 * time.Minute
 	// listFor is how long a server's list of tools is trusted.
 	listFor = time.Minute
+	// grace is how long a server has for each step of being closed.
+	grace = time.Second
 )
 
 // server is one way of reaching an MCP server.

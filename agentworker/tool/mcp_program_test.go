@@ -1,0 +1,70 @@
+package tool
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/fault/faulttest"
+)
+
+func TestChildGetsOnlyTheNamedEnvironment(t *testing.T) {
+	t.Parallel()
+	options := childOptions(t, "serve")
+	options.PlainEnv = map[string]string{"MODE": "production"}
+	wantText(t, call(t, open(t, Config{Allow: []string{"env"}, options: options}), "env", ""), "KEY=[secret] MODE=production")
+
+	bare := childOptions(t, "serve")
+	bare.Env = nil
+	wantText(t, call(t, open(t, Config{Allow: []string{"env"}, options: bare}), "env", ""), "")
+}
+
+func TestChildStartsInTheConfigFolder(t *testing.T) {
+	t.Parallel()
+	folder, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	options := childOptions(t, "serve")
+	must(t, os.Symlink(options.Command[0], filepath.Join(folder, "server")))
+	options.Command = []string{"./server"}
+	wantText(t, call(t, open(t, Config{Allow: []string{"cwd"}, Folder: folder, options: options}), "cwd", ""), folder)
+}
+
+func TestChildIsStartedAgainAfterItExits(t *testing.T) {
+	t.Parallel()
+	set := open(t, Config{Allow: []string{"pid", "exit"}, options: childOptions(t, "serve")})
+	first := call(t, set, "pid", "")
+	wantText(t, call(t, set, "pid", ""), first)
+	_, err := try(t, set, "exit", "")
+	faulttest.Want(t, err, fault.Hold, fault.Unavailable, outcomeUnknown)
+	if call(t, set, "pid", "") == first {
+		t.Error("the same child answered")
+	}
+}
+
+func TestChildThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
+	for want, options := range map[string]*MCPOptions{
+		"(exit status 3); it wrote: cannot log in with [secret]": childOptions(t, "fail"),
+		"server hookline-absent cannot be started: it is not on": {Command: []string{"hookline-absent --key=" + token}},
+		"cannot be started: no such file":                        {Command: []string{filepath.Join(t.TempDir(), "absent")}},
+	} {
+		_, err := open(t, Config{Allow: []string{"echo"}, options: options}).Tools(t.Context())
+		faulttest.Want(t, err, fault.Hold, fault.Unavailable)
+		wantError(t, err, want)
+	}
+}
+
+func TestChildThatStopsReadingIsReplaced(t *testing.T) {
+	t.Parallel()
+	set := open(t, Config{Allow: []string{"echo", "pid"}, options: childOptions(t, "freeze")})
+	first, echo := call(t, set, "pid", ""), *find(t, set, "echo")
+	echo.Timeout, sourceOf[*mcpSource](t, set).bounds.timeout = 200*time.Millisecond, 50*time.Millisecond
+	_, err := echo.Call(t.Context(), with("text", strings.Repeat("stall", 60_000))) // more than a pipe holds
+	faulttest.Want(t, err, fault.Retry, fault.Timeout)
+	if call(t, set, "pid", "") == first {
+		t.Error("the same child answered")
+	}
+}
