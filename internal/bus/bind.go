@@ -9,6 +9,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// forgettable is far more records than a consumer gets through between two saves of its state,
+// which are a tenth of a second apart.
+const forgettable = 20_000
+
 func (p *puller) wants(r *record) bool {
 	return p.target == "" || slices.Contains(r.targets(), p.target)
 }
@@ -36,7 +40,8 @@ func (p *puller) bind(ctx context.Context, bound *binding) (*binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	bound.newAfter = state.LastSeq
+	info := bound.CachedInfo()
+	bound.createdAt, bound.doubtUpTo = info.Created, min(state.LastSeq, info.Delivered.Stream+forgettable)
 	return bound, nil
 }
 

@@ -29,6 +29,7 @@ type Bus struct {
 	control, writes jetstream.JetStream
 	link            atomic.Pointer[link]
 	prepared        atomic.Bool
+	writesLost      atomic.Bool
 	batches         atomic.Bool
 	health          healthCheck
 	troubles        troubles
@@ -66,11 +67,15 @@ func Open(cfg Config, log zerolog.Logger) (*Bus, error) {
 		}
 	}
 	if b.control, err = b.connect(b.reportLink()...); err == nil {
-		b.writes, err = b.connect()
+		b.writes, err = b.connect(b.followWrites()...)
 	}
 	if err != nil {
 		b.Close()
 		return nil, err
+	}
+	// The handler may come a moment after the connection.
+	if b.writes.Conn().IsConnected() {
+		b.writesLost.Store(false)
 	}
 	return b, nil
 }
@@ -111,6 +116,16 @@ func (b *Bus) reportLink() []nats.Option {
 	}
 }
 
+func (b *Bus) followWrites() []nats.Option {
+	b.writesLost.Store(true)
+	regained := func(*nats.Conn) { b.writesLost.Store(false) }
+	return []nats.Option{
+		nats.ConnectHandler(regained),
+		nats.ReconnectHandler(regained),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { b.writesLost.Store(true) }),
+	}
+}
+
 func (b *Bus) renewLink() {
 	ctx, cancel := context.WithCancel(context.Background()) //nolint:gosec // The next renewal cancels it.
 	if old := b.link.Swap(&link{ctx, cancel}); old != nil {
@@ -118,7 +133,8 @@ func (b *Bus) renewLink() {
 	}
 }
 
-func (b *Bus) connected() bool { return b.control.Conn().IsConnected() }
+// connected does not wait for the writes' connection, whose lock a frozen broker may hold.
+func (b *Bus) connected() bool { return b.control.Conn().IsConnected() && !b.writesLost.Load() }
 
 // Prepare waits for the broker, checks that it is fit, and makes the streams of the given routes.
 // The streams of other routes are made on first use.

@@ -37,8 +37,7 @@ type LetterQuery struct {
 // bury stores a whole copy of the job as a dead letter. While there is no room, it waits.
 func (b *Bus) bury(ctx context.Context, job *pb.Job, failure *fault.Error) error {
 	letter := &pb.DeadLetter{
-		// Never the run id itself, which the letters of several targets share.
-		Id:         hashToken(generationKey(job), targetOf(job)),
+		Id:         letterID(job),
 		Route:      job.GetRoute(),
 		Target:     targetOf(job),
 		Cause:      string(failure.Cause),

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/hookline/hookline/proto/hookline/v1"
@@ -98,22 +97,4 @@ func resultOf(event *pb.Job, outcome Outcome) *pb.Job {
 		Lanes:      outcome.Lanes,
 		Work:       &pb.Job_Result{Result: outcome.Result},
 	}
-}
-
-func (b *Bus) hasResult(ctx context.Context, event *pb.Job) (bool, error) {
-	results := b.route(event.GetRoute()).results
-	stored, err := results.last(ctx, results.subject("*", event.GetRunId(), tagOf(event)))
-	return stored != nil, err
-}
-
-// hasNextGeneration reports whether an event was put off or parked by a process that died before its
-// ack. It looks in the order in which a job moves, so that it cannot miss one on the way.
-func (b *Bus) hasNextGeneration(ctx context.Context, event *pb.Job) (bool, error) {
-	next := proto.CloneOf(event)
-	next.Generation++
-	stored, err := b.waiting.last(ctx, b.waiting.subject("*", next.GetRoute(), generationKey(next), tagOf(next)))
-	if stored == nil && err == nil {
-		stored, err = b.stageStream(next).last(ctx, b.entryRecord(next).subject)
-	}
-	return stored != nil, err
 }

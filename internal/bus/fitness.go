@@ -35,7 +35,7 @@ func Check(ctx context.Context, cfg Config, log zerolog.Logger) error {
 
 func (b *Bus) checkBroker(ctx context.Context) error {
 	conn := b.control.Conn()
-	if !conn.IsConnected() {
+	if !b.connected() {
 		if err := conn.LastError(); errors.Is(err, nats.ErrAuthorization) {
 			return unfit("the broker refused our credentials; check HOOKLINE_NATS_URL, HOOKLINE_NATS_TOKEN or HOOKLINE_NATS_CREDS")
 		} else if err != nil {

@@ -72,8 +72,14 @@ type binding struct {
 	jetstream.Consumer
 	slots      int
 	reconnects uint64
-	// newAfter is the stream's end at that time. The broker may have lost acks for what lies before.
-	newAfter uint64
+	createdAt  time.Time
+	// doubtUpTo is the last record whose delivery and ack a crashed broker may have forgotten.
+	doubtUpTo uint64
+}
+
+// mayHaveSettled reports whether a first delivery may be none, as the consumer has lost its state.
+func (b *binding) mayHaveSettled(r *record) bool {
+	return r.sequence <= b.doubtUpTo || r.time.Before(b.createdAt)
 }
 
 // run returns once life.pull has ended and every record in hand is done with.
@@ -180,7 +186,7 @@ func (p *puller) take(life lifetime, bound *binding, msg jetstream.Msg) {
 	t := &taken{
 		record:       r,
 		deliveries:   meta.NumDelivered,
-		maybeSettled: meta.NumDelivered > 1 || r.sequence <= bound.newAfter,
+		maybeSettled: meta.NumDelivered > 1 || bound.mayHaveSettled(r),
 		msg:          msg,
 		since:        time.Now(),
 	}

@@ -33,11 +33,7 @@ const (
 	maxReplyBytes = 200
 )
 
-var (
-	errInterrupted = errors.New("the process is stopping")
-	errAnswered    = errors.New("the run's result is stored already")
-	errMovedOn     = errors.New("the job's next generation is stored already")
-)
+var errInterrupted = errors.New("the process is stopping")
 
 // ending is the one place where a job's fate is decided. It always stores what comes next, and
 // waits for the broker's word, before the job may be acked.
@@ -55,9 +51,10 @@ type ending struct {
 // settle reports false if ctx ended first. The job then returns as it was.
 func (e *ending) settle(ctx context.Context) bool {
 	e.receipt = &pb.Receipt{
-		Outcome: pb.Outcome_OUTCOME_DONE,
-		Took:    durationpb.New(time.Since(e.began)),
-		Reply:   cut(e.outcome.Reply, maxReplyBytes),
+		Outcome:   pb.Outcome_OUTCOME_DONE,
+		SettledAt: timestamppb.Now(),
+		Took:      durationpb.New(time.Since(e.began)),
+		Reply:     cut(e.outcome.Reply, maxReplyBytes),
 	}
 	var err error
 	switch {
@@ -65,8 +62,10 @@ func (e *ending) settle(ctx context.Context) bool {
 		err = e.succeed(ctx)
 	case errors.Is(e.err, errAnswered):
 	case errors.Is(e.err, errMovedOn):
-		// The saved checkpoints and the lane are that generation's now.
-		e.receipt.Outcome, e.job.GetEvent().Checkpoint = pb.Outcome_OUTCOME_DEFERRED, nil
+		e.receipt.Outcome = pb.Outcome_OUTCOME_DEFERRED
+		return true // The saved checkpoints and the lane are that generation's now.
+	case errors.Is(e.err, errBuried):
+		e.receipt.Outcome = pb.Outcome_OUTCOME_DEAD_LETTERED
 	case errors.Is(e.err, errInterrupted):
 		err = e.postpone(ctx, 0)
 	default:
@@ -75,7 +74,6 @@ func (e *ending) settle(ctx context.Context) bool {
 	if err == nil {
 		err = e.tidy(ctx)
 	}
-	e.receipt.SettledAt = timestamppb.Now()
 	return err == nil
 }
 

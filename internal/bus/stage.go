@@ -141,10 +141,8 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 	if e.job.GetEvent().GetDraft() != nil {
 		return s.bus.endReview(ctx, e.job)
 	}
-	if e.job.GetEvent() != nil && (t.maybeSettled || e.job.GetGeneration() > 0) {
-		if err := s.catchUp(ctx, t, e.job); err != nil {
-			return Outcome{}, err
-		}
+	if err := s.bus.catchUp(ctx, e.job, t.maybeSettled); err != nil {
+		return Outcome{}, err
 	}
 	if e.turn.suspect != "" {
 		var guilty bool
@@ -169,31 +167,6 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 		err = errInterrupted
 	}
 	return outcome, err
-}
-
-// catchUp looks for what earlier processes have stored of an event. It fails if that is not to be run.
-func (s *stage) catchUp(ctx context.Context, t *taken, job *pb.Job) error {
-	var movedOn, answered bool
-	err := s.bus.persist(ctx, "look for a stored result", func() (err error) {
-		if t.deliveries > 1 {
-			if movedOn, err = s.bus.hasNextGeneration(ctx, job); movedOn || err != nil {
-				return err
-			}
-		}
-		if answered, err = s.bus.hasResult(ctx, job); err == nil && t.maybeSettled {
-			err = s.bus.restoreCheckpoint(ctx, job)
-		}
-		return err
-	})
-	switch {
-	case err != nil:
-		return errInterrupted
-	case movedOn:
-		return errMovedOn
-	case answered:
-		return errAnswered
-	}
-	return nil
 }
 
 func call(ctx context.Context, handle Handler, job *pb.Job) (outcome Outcome, err error) {

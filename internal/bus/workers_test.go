@@ -205,3 +205,23 @@ func exited(process *child.Process) bool {
 		return false
 	}
 }
+
+func TestAJobThatWasBuriedOrPutOffWithoutItsAckIsNotDoneAgain(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	deliveryOf := func(id string) *pb.Job {
+		job := resultOf(event(id, ""), Outcome{Result: &pb.Result{}, Targets: []string{"chat"}})
+		must(t, b.Enter(t.Context(), job))
+		return job
+	}
+	must(t, b.bury(t.Context(), deliveryOf("buried"), errRejected))
+	putOff := deliveryOf("put off")
+	putOff.Generation++
+	must(t, b.setTimer(t.Context(), putOff, time.Now().Add(time.Hour)))
+	deliveryOf("new")
+
+	var posts calls
+	work(t, b, posts.stage("chat", nil))
+	awaitIdle(t, b, "chat")
+	posts.wantExactly(t, "new")
+}
