@@ -1,79 +1,88 @@
-// Package agentworker turns an event into a result: it renders the route's prompt, and asks the
-// route's model. Retrying, holding and concurrency are the bus's.
+// Package agentworker turns an event into a result: it renders the route's prompt, and lets the
+// route's model work with the route's tools, within bounds. Retrying, holding and concurrency are
+// the bus's.
 package agentworker
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 
 	"github.com/hookline/hookline/agentworker/model"
-	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/agentworker/skill"
+	"github.com/hookline/hookline/agentworker/tool"
+	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/setting"
-	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
+	"github.com/hookline/hookline/router/schema"
 )
 
-// Agent runs the events of one route. It is safe for concurrent use.
+// Parts is what a route's keys name, as the loader has built it.
+type Parts struct {
+	// Model is nil for deliver_only, and Fallback unless the route has one.
+	Model, Fallback *model.Model
+	Toolsets        []*tool.Set
+	Skills          []*skill.Skill
+}
+
+// Agent is what one route does with its events, checked and compiled. A [Worker] runs it.
 type Agent struct {
 	meaning *router.Route
-	model   *model.Model // nil for deliver_only
-	system  string
-	timeout time.Duration
+	config  RouteConfig
+	parts   Parts
+
+	system    string
+	relay     bool
+	output    *schema.Schema // nil without output_schema
+	skillView *tool.Tool     // nil unless a skill has supporting files
+	timeout   time.Duration
 
 	unresolvedWarning rate.Sometimes
 }
 
-// New checks cfg. m is the model that [RouteConfig.ModelName] names, and nil for deliver_only.
-func New(meaning *router.Route, cfg RouteConfig, m *model.Model) (*Agent, error) {
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
-	if cfg.DeliverOnly {
-		m = nil
-	} else if m == nil {
-		return nil, setting.Errorf("model", "no model is named %q; add it under models, or set deliver_only: true", cfg.ModelName())
-	}
-	return &Agent{
-		meaning:           meaning,
-		model:             m,
-		system:            cfg.System,
-		timeout:           cmp.Or(time.Duration(cfg.Timeout), defaultTimeout),
-		unresolvedWarning: rate.Sometimes{Interval: time.Minute},
-	}, nil
-}
-
-// Run makes one attempt at the job's event. An error carries a verdict, unless it wraps that of ctx.
-func (a *Agent) Run(ctx context.Context, job *hooklinev1.Job) (*hooklinev1.Result, error) {
-	if job.GetEvent() == nil {
-		return nil, fault.New(fault.Permanent, fault.Corrupt, "the job holds no event to run")
-	}
-	prompt := a.render(ctx, job)
-	if a.model == nil {
-		// A result that is not UTF-8 could not be stored.
-		return &hooklinev1.Result{Text: strings.ToValidUTF8(prompt, "\uFFFD")}, nil
-	}
-
-	bounded, cancel := context.WithTimeout(ctx, a.timeout)
-	defer cancel()
-	answer, err := a.model.Ask(bounded, model.Request{System: a.system, Prompt: prompt})
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return nil, fault.New(fault.Retry, fault.Timeout,
-			"%s did not answer within %s; raise the route's timeout, or lower its concurrency", a.model, a.timeout)
-	}
+// New checks cfg against the parts, and connects to nothing.
+func New(meaning *router.Route, cfg RouteConfig, parts Parts) (*Agent, error) {
+	err := cfg.Validate()
 	if err != nil {
 		return nil, err
 	}
-	return &hooklinev1.Result{Text: answer.Text, Usage: answer.Usage}, nil
+	if !cfg.DeliverOnly && parts.Model == nil {
+		return nil, setting.Errorf("model", "no model is named %q; add it under models, or set deliver_only: true", cfg.ModelName())
+	}
+	for _, m := range []*model.Model{parts.Model, parts.Fallback} {
+		if m != nil && cfg.Budget.NeedsPrices() && !m.Priced() {
+			return nil, setting.Errorf("budget", "a limit on cost needs prices, and %s has none; add them under models, or limit tokens", m)
+		}
+	}
+	a := &Agent{
+		meaning:           meaning,
+		config:            cfg,
+		parts:             parts,
+		relay:             isRelay(meaning, cfg),
+		timeout:           cmp.Or(time.Duration(cfg.Timeout), defaultTimeout),
+		unresolvedWarning: rate.Sometimes{Interval: time.Minute},
+	}
+	a.system = systemPrompt(cfg, parts.Skills, a.relay)
+	if cfg.OutputSchema != nil {
+		if a.output, err = schema.Compile(cfg.OutputSchema); err != nil {
+			return nil, setting.At(err, "output_schema")
+		}
+	}
+	if skill.HaveFiles(parts.Skills) {
+		if a.skillView, err = skill.Tool(parts.Skills); err != nil {
+			return nil, setting.At(err, "skills")
+		}
+	}
+	return a, nil
 }
 
-func (a *Agent) render(ctx context.Context, job *hooklinev1.Job) string {
-	rendered := a.meaning.Prompt(router.Event{Type: job.GetEventType(), Payload: job.GetEvent().GetPayload()})
+// render fills in the route's prompt. wrap may be nil.
+func (a *Agent) render(ctx context.Context, job *pb.Job, wrap router.Wrap) string {
+	rendered := a.meaning.WrappedPrompt(router.Event{Type: job.GetEventType(), Payload: job.GetEvent().GetPayload()}, wrap)
 	if len(rendered.Unresolved) > 0 {
 		a.unresolvedWarning.Do(func() {
 			zerolog.Ctx(ctx).Warn().Strs("placeholders", rendered.Unresolved).
@@ -81,4 +90,13 @@ func (a *Agent) render(ctx context.Context, job *hooklinev1.Job) string {
 		})
 	}
 	return rendered.Text
+}
+
+// question is what a person is asked, on the route's terms.
+func (a *Agent) question(kind pb.ApprovalKind, subject, detail string) *bus.Parking {
+	return &bus.Parking{
+		Kind: kind, Subject: subject, Detail: detail,
+		ExpiresIn: cmp.Or(time.Duration(a.config.Approvals.ExpireAfter), defaultExpiry),
+		Announce:  a.config.Approvals.Announce,
+	}
 }

@@ -2,8 +2,14 @@ package agentworker
 
 import (
 	"cmp"
+	"errors"
+	"reflect"
+	"slices"
+	"strconv"
 	"time"
 
+	"github.com/hookline/hookline/agentworker/budget"
+	"github.com/hookline/hookline/agentworker/memory"
 	"github.com/hookline/hookline/internal/setting"
 )
 
@@ -15,21 +21,52 @@ const (
 	// Such a run waits only for the broker, which writes faster the more results it gets at once.
 	deliverOnlySlots = 256
 	// Long enough for a reasoning model, or for the queue of a local server.
-	defaultTimeout = 10 * time.Minute
+	defaultTimeout  = 10 * time.Minute
+	defaultMaxSteps = 20
+	// A question that is asked on Friday evening can still be answered on Monday.
+	defaultExpiry = 72 * time.Hour
 )
 
 // RouteConfig is the keys of a route that say how its events are run.
 type RouteConfig struct {
-	// Model names an entry under `models`.
-	Model string `yaml:"model"`
-	// System is sent as it is written: no payload is rendered into it.
-	System string `yaml:"system"`
+	ModelKeys `yaml:",inline"`
 	// Concurrency is how many events run at once.
 	Concurrency *int `yaml:"concurrency"`
-	// Timeout bounds one run.
+	// Timeout bounds one attempt at a run.
 	Timeout setting.Duration `yaml:"timeout"`
 	// DeliverOnly makes the rendered prompt the result, with no model.
 	DeliverOnly bool `yaml:"deliver_only"`
+	// Review parks each result until a person approves it.
+	Review    bool            `yaml:"review"`
+	Approvals ApprovalsConfig `yaml:"approvals"`
+}
+
+// ModelKeys is the keys that mean nothing without a model.
+type ModelKeys struct {
+	// Model and FallbackModel name entries under `models`.
+	Model         string `yaml:"model"`
+	FallbackModel string `yaml:"fallback_model"`
+	// System is sent as it is written: no payload is rendered into it.
+	System string `yaml:"system"`
+	// Tools names entries under `tools`.
+	Tools []string `yaml:"tools"`
+	// Skills are names, or paths of folders.
+	Skills       []string       `yaml:"skills"`
+	Memory       *memory.Config `yaml:"memory"`
+	OutputSchema setting.JSON   `yaml:"output_schema"`
+	// AllowSilent lets the model decide that an event needs no message.
+	AllowSilent bool `yaml:"allow_silent"`
+	// MaxSteps bounds the answers of the model in one run.
+	MaxSteps *int          `yaml:"max_steps"`
+	Budget   budget.Config `yaml:"budget"`
+}
+
+// ApprovalsConfig is a route's `approvals`, which holds for tool calls, drafts and memory alike.
+type ApprovalsConfig struct {
+	// ExpireAfter is when a question that nobody has answered counts as refused.
+	ExpireAfter setting.Duration `yaml:"expire_after"`
+	// Announce names a target that is told of each question.
+	Announce string `yaml:"announce"`
 }
 
 // ModelName names the entry under `models` that the route needs, or is empty if it needs none.
@@ -52,15 +89,37 @@ func (c RouteConfig) Slots() int {
 	}
 }
 
+func (c RouteConfig) maxSteps() int { return *cmp.Or(c.MaxSteps, new(defaultMaxSteps)) }
+
 // Validate checks the keys without a model, for a process that runs no agent. [New] calls it too.
 func (c RouteConfig) Validate() error {
 	switch {
 	case c.Slots() < 1:
 		return setting.Errorf("concurrency", "%d would run nothing; use 1 or more", c.Slots())
-	case c.DeliverOnly && c.Model != "":
-		return setting.Errorf("model", "has no effect, because deliver_only calls no model; remove one of the two")
-	case c.DeliverOnly && c.System != "":
-		return setting.Errorf("system", "has no effect, because deliver_only calls no model; remove one of the two")
+	case c.DeliverOnly:
+		return c.refuseAll()
+	case c.maxSteps() < 1:
+		return setting.Errorf("max_steps", "%d would never ask the model; use 1 or more", c.maxSteps())
+	}
+	return errors.Join(refuseRepeats("tools", c.Tools), refuseRepeats("skills", c.Skills), setting.At(c.Memory.Validate(), "memory"))
+}
+
+func (k ModelKeys) refuseAll() error {
+	var problems []error
+	for field, value := range reflect.ValueOf(k).Fields() {
+		if !value.IsZero() {
+			problems = append(problems,
+				setting.Errorf(field.Tag.Get("yaml"), "has no effect, because deliver_only calls no model; remove one of the two"))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func refuseRepeats(key string, names []string) error {
+	for i, name := range names {
+		if name != "" && slices.Contains(names[:i], name) {
+			return setting.At(setting.Errorf(strconv.Itoa(i), "%q is listed twice; remove one", name), key)
+		}
 	}
 	return nil
 }

@@ -1,9 +1,12 @@
 package app
 
 import (
+	"sync"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
+	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
 )
@@ -14,10 +17,18 @@ type wiring struct {
 	roles   Roles
 	metrics prometheus.Registerer
 	log     zerolog.Logger
+
+	mu sync.Mutex
+	// worker is made with the first run stage, and config is the latest that had stages.
+	worker *agentworker.Worker
+	config *config.Config
 }
 
 // stages lists what the process consumes.
 func (w *wiring) stages(cfg *config.Config, routes []*config.Route) []bus.Stage {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.config = cfg
 	var all []bus.Stage
 	for _, route := range routes {
 		if w.roles.Worker {
@@ -28,4 +39,18 @@ func (w *wiring) stages(cfg *config.Config, routes []*config.Route) []bus.Stage 
 		}
 	}
 	return all
+}
+
+// close stores the last spend and ends the toolsets. It comes after the workers stop, and before the bus closes.
+func (w *wiring) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.worker != nil {
+		if err := w.worker.Close(); err != nil {
+			w.log.Warn().Err(err).Msg("the last spend is not counted against the day's budget")
+		}
+	}
+	if w.config != nil {
+		w.config.Close()
+	}
 }

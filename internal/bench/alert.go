@@ -8,7 +8,7 @@ import (
 )
 
 // An event's id is its number at a fixed width, so that every body has the same size.
-// Each subject's prompt begins "Triage <id>", and the model's answer begins "Triaged <id>".
+// It is the only one in each subject's prompt, and the model's answer begins "Triaged <id>".
 const (
 	idPrefix = "evt-"
 	idDigits = 10

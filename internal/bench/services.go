@@ -80,7 +80,7 @@ func (s *service) serve(ctx context.Context, conn net.Conn) {
 
 // answerAsModel replies to a chat completion with a text that names the prompt's event.
 func (l *ledger) answerAsModel(reply, body []byte) ([]byte, bool) {
-	n, found := numberAfter(body, "Triage "+idPrefix)
+	n, found := numberAfter(body, idPrefix)
 	if !found || !l.ask(n) {
 		return reply, false
 	}

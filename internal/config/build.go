@@ -18,12 +18,26 @@ import (
 type builder struct {
 	config *Config
 	*findings
+	files *files
+	// earlier is the toolsets of the config that this one is to replace, if any.
+	earlier map[string]*Toolset
 }
 
 func (b builder) build(decoded document) {
 	b.config.Models, b.config.modelNames = map[string]*model.Model{}, slices.Sorted(maps.Keys(decoded.Models))
 	for name, cfg := range inOrder(b.root.Get("models"), decoded.Models) {
 		b.addModel(name, cfg)
+	}
+
+	b.config.Toolsets = map[string]*Toolset{}
+	for name, cfg := range inOrder(b.root.Get("tools"), decoded.Tools) {
+		b.addToolset(name, cfg)
+	}
+	if decoded.SkillsDir == nil {
+		b.config.skillsDirs = []string{b.files.absolute(defaultSkillsDir)}
+	}
+	for _, dir := range decoded.SkillsDir {
+		b.config.skillsDirs = append(b.config.skillsDirs, string(dir))
 	}
 
 	b.config.Targets = map[string]*Target{}

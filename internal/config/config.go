@@ -26,7 +26,7 @@ type Options struct {
 	DefaultSecret secret.Value
 	// Loopback means that only this machine can reach the webhook address.
 	Loopback bool
-	// Client is shared by the models and targets. By default they get a new one.
+	// Client is shared by the models, tools and targets. By default they get a new one.
 	Client *outbound.Client
 }
 
@@ -35,11 +35,13 @@ type Config struct {
 	// Routes are in the order of the file.
 	Routes []*Route
 	// Models is empty without the worker role.
-	Models map[string]*model.Model
+	Models   map[string]*model.Model
+	Toolsets map[string]*Toolset
 	// Targets has the log too.
 	Targets map[string]*Target
 
 	modelNames []string
+	skillsDirs []string
 	root       *tree.Node
 	origin     origin
 	files      snapshot
@@ -64,12 +66,12 @@ func Load(path string, opts Options) (*Config, error) {
 		return nil, err
 	}
 	loaded, _, err := newOrigin(path, filepath.Dir(absolute), opts, func(from *files) ([]byte, error) {
-		source, err := from.read(absolute)
+		source, err := from.Read(absolute)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, missingError{path}
 		}
 		return source, err
-	}).load()
+	}).load(nil)
 	return loaded, err
 }
 
@@ -79,7 +81,7 @@ func Parse(name string, source []byte, dir string, opts Options) (*Config, error
 	if err != nil {
 		return nil, err
 	}
-	loaded, _, err := newOrigin(name, dir, opts, func(*files) ([]byte, error) { return source, nil }).load()
+	loaded, _, err := newOrigin(name, dir, opts, func(*files) ([]byte, error) { return source, nil }).load(nil)
 	return loaded, err
 }
 
@@ -109,7 +111,7 @@ func newOrigin(name, dir string, opts Options, source func(*files) ([]byte, erro
 }
 
 // load also returns the files that decided the outcome, good or bad.
-func (o origin) load() (*Config, snapshot, error) {
+func (o origin) load(earlier map[string]*Toolset) (*Config, snapshot, error) {
 	read := newFiles(o.dir)
 	source, err := o.source(read)
 	if err != nil {
@@ -124,7 +126,7 @@ func (o origin) load() (*Config, snapshot, error) {
 	}
 	loaded := &Config{root: root, origin: o, files: read.seen}
 	found := &findings{root: root}
-	builder{loaded, found}.build(decodeDocument(found, expander{o.opts.Getenv, read}, o.opts.Needs))
+	builder{loaded, found, read, earlier}.build(decodeDocument(found, expander{o.opts.Getenv, read}, o.opts.Needs))
 	if len(found.problems) > 0 {
 		return nil, read.seen, newError(o.name, found.problems)
 	}

@@ -20,6 +20,9 @@ type optioned interface {
 	Options() (any, error)
 }
 
+// switched is a config with keys that may also be written as just on or off.
+type switched interface{ Switch(on bool) }
+
 // decoder fills config structs from a tree, going by their yaml tags. It knows no key by name, and
 // goes on after a problem so that one run reports them all.
 type decoder struct {
@@ -88,6 +91,10 @@ func (d *decoder) mapping(node *tree.Node, path []string, into reflect.Value) {
 }
 
 func (d *decoder) structure(node *tree.Node, path []string, into reflect.Value) {
+	if owner, ok := reflect.TypeAssert[switched](into.Addr()); ok && node.Kind == tree.Scalar {
+		d.flip(node, path, owner, slices.Sorted(maps.Keys(fieldsOf(into))))
+		return
+	}
 	entries := d.entries(node, path)
 	var known []string
 	for {

@@ -7,18 +7,22 @@ import (
 
 	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/agentworker/tool"
 	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/config/tree"
+	"github.com/hookline/hookline/internal/setting"
 	"github.com/hookline/hookline/router"
 )
 
 // document is the top of hookline.yaml.
 type document struct {
-	Models  map[string]model.Config  `yaml:"models"`
-	Targets map[string]target.Config `yaml:"targets"`
-	Routes  map[string]RouteConfig   `yaml:"routes"`
+	Models    map[string]model.Config  `yaml:"models"`
+	Tools     map[string]tool.Config   `yaml:"tools"`
+	SkillsDir []setting.Path           `yaml:"skills_dir"`
+	Targets   map[string]target.Config `yaml:"targets"`
+	Routes    map[string]RouteConfig   `yaml:"routes"`
 }
 
 // RouteConfig is all the keys of a route. Each part belongs to the package that acts on it.
@@ -52,18 +56,23 @@ type Needs struct{ Ingress, Worker, Delivery bool }
 func (n Needs) filters() bool { return n.Ingress || n == Needs{} }
 func (n Needs) prompts() bool { return n.Worker || n == Needs{} }
 
+// sharedRunKeys are the keys of a run that other roles check, show or act on too.
+var sharedRunKeys = []string{"tools", "memory", "max_steps", "budget", "review", "approvals"}
+
 // value reports whether the roles need the value at path.
 func (n Needs) value(path []string) bool {
 	if len(path) < keyDepth {
-		return true
+		return n.Worker || len(path) == 0 || path[0] != "skills_dir"
 	}
 	switch section, key := path[0], path[2]; {
 	case key == "type" || key == "concurrency" || key == "deliver_only":
 		return true // they shape the streams, which any role may be the first to make
-	case section == "models":
+	case section == "models" || section == "tools":
 		return n.Worker
 	case section == "targets":
 		return n.Delivery
+	case slices.Contains(sharedRunKeys, key):
+		return true
 	case key == "filters":
 		return n.filters()
 	case key == "prompt":

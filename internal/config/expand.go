@@ -77,7 +77,7 @@ func (e expander) resolve(found string, isSecret bool) (string, error) {
 
 func (e expander) readFile(name string) (string, error) {
 	path := e.files.absolute(name)
-	content, err := e.files.read(path)
+	content, err := e.files.Read(path)
 	if err != nil {
 		return "", unresolvedError{err}
 	}

@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/hookline/hookline/internal/config/tree"
 )
@@ -15,6 +17,9 @@ type digest [sha256.Size]byte
 
 // snapshot is the content of some files at one time, by path.
 type snapshot map[string]digest
+
+// listing ends a snapshot's key that stands for the names in a folder. No path can.
+const listing = "\x00"
 
 // files reads what a config draws on, and remembers it so that a change can be noticed.
 type files struct {
@@ -35,8 +40,8 @@ func (f *files) absolute(path string) string {
 	return filepath.Join(f.dir, path)
 }
 
-// read gives every reader of one load the same content.
-func (f *files) read(path string) ([]byte, error) {
+// Read gives every reader of one load the same content.
+func (f *files) Read(path string) ([]byte, error) {
 	if content, ok := f.contents[path]; ok {
 		return content, nil
 	}
@@ -50,6 +55,12 @@ func (f *files) read(path string) ([]byte, error) {
 		f.seen[path] = sha256.Sum256(content)
 	}
 	return content, nil
+}
+
+// List reads a folder, and remembers the names in it.
+func (f *files) List(folder string) ([]fs.DirEntry, error) {
+	f.note(folder + listing)
+	return os.ReadDir(folder)
 }
 
 // note remembers a file that another package is about to read.
@@ -79,6 +90,10 @@ func isRegular(path string) bool {
 }
 
 func digestOf(path string) digest {
+	if folder, ok := strings.CutSuffix(path, listing); ok {
+		entries, _ := os.ReadDir(folder) // One that cannot be read is as good as empty.
+		return sha256.Sum256(fmt.Append(nil, entries))
+	}
 	if !isRegular(path) {
 		return digest{}
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/config/tree"
-	"github.com/hookline/hookline/internal/setting"
 	"github.com/hookline/hookline/router"
 )
 
@@ -21,6 +20,8 @@ type Route struct {
 	Ingress *ingress.Route
 	// Agent is nil without the worker role.
 	Agent *agentworker.Agent
+	// Toolsets are those that the route is granted.
+	Toolsets []*Toolset
 	RouteDelivery
 }
 
@@ -36,7 +37,7 @@ func (c *Config) Route(name string) *Route {
 // as it is. Nothing in cfg is expanded. The error is an [*Error].
 func (c *Config) BuildRoute(name string, cfg RouteConfig) (*Route, error) {
 	found := &findings{root: &tree.Node{}}
-	route := builder{c, found}.route(name, cfg)
+	route := builder{config: c, findings: found, files: newFiles(c.origin.dir)}.route(name, cfg)
 	if len(found.problems) > 0 {
 		return nil, newError("", found.problems)
 	}
@@ -85,30 +86,5 @@ func (b builder) buildIngress(route *Route, path []string) (err error) {
 	case !b.hasGap(path):
 		err = cfg.Ingress.Check()
 	}
-	return err
-}
-
-func (b builder) buildAgent(route *Route, path []string) error {
-	cfg, declared := route.Config.Agent, b.config.modelNames
-	name := cfg.ModelName()
-	if err := cfg.Validate(); err != nil || b.hasGap(under(path, "model")) {
-		return err
-	}
-	switch {
-	case name == "" || slices.Contains(declared, name):
-	case len(declared) == 0:
-		return setting.Errorf("model", "the route needs a model, and none is declared; add models.%s, or set deliver_only: true", name)
-	case cfg.Model == "":
-		return setting.Errorf("model", "is missing, and no model is named %q; name one here, as in model: %s", name, declared[0])
-	default:
-		return setting.Errorf("model", "no model is named %q; %s", name, suggest(name, declared))
-	}
-	// A model that failed to build has its own problem.
-	asked := b.config.Models[name]
-	if !b.config.origin.opts.Needs.Worker || name != "" && asked == nil {
-		return nil
-	}
-	var err error
-	route.Agent, err = agentworker.New(route.Meaning, cfg, asked)
 	return err
 }

@@ -47,6 +47,18 @@ func (d *decoder) scalar(node *tree.Node, path []string, into reflect.Value) {
 	}
 }
 
+func (d *decoder) flip(node *tree.Node, path []string, into switched, keys []string) {
+	text, ok := d.text(node, path, false)
+	if !ok {
+		return
+	}
+	if on, ok := tree.ParseBool(text); ok {
+		into.Switch(on)
+		return
+	}
+	d.addf(node.Line, path, "%q is neither on nor off; write one of those, or keys with values: %s", text, strings.Join(keys, ", "))
+}
+
 // text gives a scalar with its references replaced, or false if one has no value.
 func (d *decoder) text(node *tree.Node, path []string, isSecret bool) (string, bool) {
 	if node.Plain && strings.IndexAny(node.Text, "“”„‘’") == 0 {

@@ -54,7 +54,7 @@ func (c *Config) Watch(ctx context.Context, signals <-chan os.Signal, report fun
 
 // reload refuses what looks like a file that was cut short.
 func (c *Config) reload() attempt {
-	next, files, err := c.origin.load()
+	next, files, err := c.origin.load(c.Toolsets)
 	if err != nil {
 		return attempt{files: files, err: err}
 	}

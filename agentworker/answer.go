@@ -1,0 +1,70 @@
+package agentworker
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// maxRepairs is how often a model may mend an answer that does not fit output_schema.
+const maxRepairs = 2
+
+// codeBlock is how a model that is not held to the schema mostly writes JSON.
+var codeBlock = regexp.MustCompile("(?s)\\A```[a-zA-Z]*\\s*\\n(.*)\\n\\s*```\\z")
+
+// conclude makes an outcome of the model's last word, or says how that misses output_schema.
+func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, flaw error) {
+	result := &pb.Result{Text: r.fence.strip(text), Steps: r.state.GetSteps()}
+	for _, step := range result.GetSteps() {
+		if step.GetUsage() != nil {
+			result.Usage = sum(result.GetUsage(), step.GetUsage())
+		}
+	}
+	switch silent := isSilence(result.GetText()); {
+	case silent && r.config.AllowSilent:
+		r.counters.silent.Inc()
+		return bus.Outcome{Result: result, Reply: "the model chose silence"}, nil
+	case r.output != nil:
+		if result.Output, flaw = r.structured(result.GetText()); flaw != nil {
+			return bus.Outcome{}, flaw
+		}
+		result.Text = string(result.GetOutput())
+	case silent:
+		zerolog.Ctx(ctx).Warn().Msg("the model asked for silence, which the route does not allow; the event itself is delivered")
+		r.counters.overruled.Inc()
+		result.Text = r.insteadOfSilence(ctx, result.GetText())
+	}
+	return r.send(r.job, result), nil
+}
+
+func (r *run) structured(text string) ([]byte, error) {
+	document := []byte(codeBlock.ReplaceAllString(strings.TrimSpace(text), "$1"))
+	if err := r.output.Validate(document); err != nil {
+		return nil, err
+	}
+	var compact bytes.Buffer
+	err := json.Compact(&compact, document)
+	return compact.Bytes(), err
+}
+
+func (r *run) askForRepair(flaw error) error {
+	steps := r.state.GetSteps()
+	steps[len(steps)-1].Failed, steps[len(steps)-1].Summary = true, clip("does not fit output_schema: "+flaw.Error(), maxSummaryBytes)
+	if r.turnsOf(pb.Role_ROLE_USER) >= maxRepairs {
+		return fault.New(fault.Permanent, fault.BadAnswer, "the answer does not fit output_schema, even after %d repairs: %w", maxRepairs, flaw)
+	}
+	r.state.Turns = append(r.state.Turns, &pb.Turn{
+		Role: pb.Role_ROLE_USER,
+		// The flaw may quote a key that the model took from the payload.
+		Text: "That answer does not fit the JSON Schema: " + r.fence.around(flaw.Error()) + "\nAnswer again, with the mended JSON alone.",
+	})
+	return nil
+}

@@ -1,0 +1,174 @@
+package agentworker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/agentworker/budget"
+	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const maxSummaryBytes = 200
+
+// run is one attempt at one event. All that a later attempt needs is in state.
+type run struct {
+	*handler
+	job    *pb.Job
+	fence  fence
+	prompt string
+	state  *pb.Checkpoint
+	tools  toolbox
+	// answered says that the model has answered in this attempt.
+	answered bool
+}
+
+func newRun(ctx context.Context, h *handler, job *pb.Job) *run {
+	r := &run{handler: h, job: job, fence: newFence(job.GetRunId())}
+	if h.relay {
+		r.prompt = h.render(ctx, job, nil)
+	} else {
+		r.prompt = h.render(ctx, job, r.fence.wrap)
+	}
+	r.resume()
+	return r
+}
+
+func (r *run) attempt(ctx context.Context) (bus.Outcome, error) {
+	bounded, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	outcome, err := r.work(bounded)
+	if err == nil {
+		return outcome, nil
+	}
+	r.keep()
+	if !errors.Is(err, context.DeadlineExceeded) || bounded.Err() == nil || ctx.Err() != nil {
+		return bus.Outcome{}, err
+	}
+	if _, waiting := errors.AsType[unansweredError](err); waiting && !r.answered {
+		return bus.Outcome{}, fault.New(fault.Retry, fault.Timeout,
+			"%s did not answer within %s; raise the route's timeout, or lower its concurrency", r.model, r.timeout)
+	}
+	return bus.Outcome{}, ownFault(fault.Retry, fault.Timeout,
+		"the run did not end within %s, after %d steps; raise the route's timeout", r.timeout, r.turnsOf(pb.Role_ROLE_ASSISTANT))
+}
+
+// unansweredError is a failure of the model's, as opposed to one of a tool's or the broker's.
+type unansweredError struct{ error }
+
+func (e unansweredError) Unwrap() error { return e.error }
+
+// work takes steps until there is an answer, or a question for a person.
+func (r *run) work(ctx context.Context) (bus.Outcome, error) {
+	if err := r.prepare(ctx); err != nil {
+		return bus.Outcome{}, err
+	}
+	for {
+		if question, err := r.answerCalls(ctx); question != nil || err != nil {
+			return bus.Outcome{Park: question}, err
+		}
+		turn, err := r.step(ctx)
+		if err != nil {
+			return bus.Outcome{}, err
+		}
+		if len(turn.GetCalls()) == 0 {
+			outcome, flaw := r.conclude(ctx, turn.GetText())
+			if flaw == nil {
+				return outcome, nil
+			}
+			if err := r.askForRepair(flaw); err != nil {
+				return bus.Outcome{}, err
+			}
+		}
+		r.store.Answered(ctx, r.job)
+		if err := r.save(ctx); err != nil {
+			return bus.Outcome{}, err
+		}
+	}
+}
+
+// prepare gathers the tools, and for a new conversation what the model should know first.
+func (r *run) prepare(ctx context.Context) error {
+	if err := r.gatherTools(ctx); err != nil || len(r.state.GetTurns()) > 0 {
+		return err
+	}
+	notes, err := r.recall(ctx)
+	r.state.Preface = paragraphs(notes, r.earlierChanges())
+	return err
+}
+
+// step asks the model once, and adds its turn to the conversation.
+func (r *run) step(ctx context.Context) (*pb.Turn, error) {
+	left, err := r.allowance()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.day.check(ctx); err != nil {
+		return nil, err
+	}
+	opening := &pb.Turn{Role: pb.Role_ROLE_USER, Text: paragraphs(r.state.GetPreface(), r.prompt, r.tools.absences)}
+	began := time.Now()
+	answer, err := r.model.Ask(ctx, model.Request{
+		System: r.system,
+		Turns:  append([]*pb.Turn{opening}, r.state.GetTurns()...),
+		Tools:  r.tools.offered,
+		// Once it has given an answer, all that is left is to mend that.
+		NoMoreTools:     r.turnsOf(pb.Role_ROLE_USER) > 0,
+		Schema:          json.RawMessage(r.config.OutputSchema),
+		MaxOutputTokens: int64(left),
+	})
+	if answer.Usage != nil {
+		r.pay(answer.Usage)
+		step := r.record(began, &pb.Step{Usage: answer.Usage, Summary: callNames(answer.Turn), Failed: err != nil})
+		if err != nil {
+			step.Summary = clip(err.Error(), maxSummaryBytes)
+		}
+	}
+	if err != nil {
+		return nil, unansweredError{err}
+	}
+	r.answered = true
+	r.state.Turns = append(r.state.Turns, answer.Turn)
+	return answer.Turn, nil
+}
+
+func (r *run) pay(usage *pb.Usage) {
+	r.state.Usage = sum(r.state.GetUsage(), usage)
+	r.day.account.Add(budget.Of(usage))
+	r.spending.add(usage)
+}
+
+// sum has the name of the later model.
+func sum(earlier, later *pb.Usage) *pb.Usage {
+	if earlier == nil {
+		return later
+	}
+	return &pb.Usage{
+		Model:        later.GetModel(),
+		InputTokens:  earlier.GetInputTokens() + later.GetInputTokens(),
+		OutputTokens: earlier.GetOutputTokens() + later.GetOutputTokens(),
+		CostMicros:   earlier.GetCostMicros() + later.GetCostMicros(),
+	}
+}
+
+func (r *run) record(began time.Time, step *pb.Step) *pb.Step {
+	step.BeganAt, step.Took = timestamppb.New(began), durationpb.New(time.Since(began))
+	r.state.Steps = append(r.state.Steps, step)
+	return step
+}
+
+func (r *run) turnsOf(role pb.Role) (count int) {
+	for _, turn := range r.state.GetTurns() {
+		if turn.GetRole() == role {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,95 @@
+package agentworker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/agentworker/memory"
+	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/agentworker/tool"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// toolsetWaits is how often an event waits for a toolset that cannot be reached, which comes to
+// about 15 s: enough for a restart. A longer outage may be the very thing that the event is about.
+const toolsetWaits = 4
+
+// toolbox is all that one run may call. A name that is not in it is refused.
+type toolbox struct {
+	granted map[string]*tool.Tool
+	offered []model.Tool
+	// absences tells the model of the toolsets that could not be reached.
+	absences string
+}
+
+// add keeps the first of two tools with one name.
+func (b *toolbox) add(tools ...*tool.Tool) {
+	if b.granted == nil {
+		b.granted = map[string]*tool.Tool{}
+	}
+	for _, t := range tools {
+		if b.granted[t.Name] == nil {
+			b.granted[t.Name] = t
+			b.offered = append(b.offered, model.Tool{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
+		}
+	}
+}
+
+func (r *run) gatherTools(ctx context.Context) error {
+	if r.skillView != nil {
+		r.tools.add(r.skillView)
+	}
+	if r.notebook != nil {
+		remember, err := tool.Local(memory.ToolName, memory.ToolDescription, json.RawMessage(memory.ToolParameters), r.remember)
+		if err != nil {
+			return err
+		}
+		remember.ReadOnly = true // It is safe to repeat, which is all that the flag decides here.
+		r.tools.add(remember)
+	}
+	for _, set := range r.parts.Toolsets {
+		if err := r.gather(ctx, set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) gather(ctx context.Context, set *tool.Set) error {
+	began := time.Now()
+	tools, err := set.Tools(ctx)
+	switch {
+	case err == nil:
+		r.tools.add(tools...)
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case r.toolsetFailures() < toolsetWaits:
+		return ownFault(fault.Wait, fault.Unavailable, "%s%s: %v", toolsetDown, set.Name(), err)
+	}
+	zerolog.Ctx(ctx).Warn().Str("toolset", set.Name()).Err(err).Msg("a toolset cannot be reached, so the run goes on without it")
+	r.counters.absences.WithLabelValues(set.Name()).Inc()
+	r.record(began, &pb.Step{Tool: set.Name(), Summary: clip("cannot be reached: "+err.Error(), maxSummaryBytes), Failed: true})
+	r.tools.absences = paragraphs(r.tools.absences,
+		fmt.Sprintf("The %s tools cannot be reached now. Do what you can without them, and say that you had to.", set.Name()))
+	return nil
+}
+
+const toolsetDown = "cannot reach the toolset "
+
+// toolsetFailures counts the job's waits for a toolset since any redrive.
+func (r *run) toolsetFailures() (count int) {
+	attempts := r.job.GetAttempts()
+	for _, attempt := range attempts[max(0, len(attempts)-int(r.job.GetFailures())):] {
+		if strings.HasPrefix(attempt.GetError(), toolsetDown) {
+			count++
+		}
+	}
+	return count
+}

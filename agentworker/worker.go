@@ -1,0 +1,162 @@
+package agentworker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/agentworker/budget"
+	"github.com/hookline/hookline/agentworker/memory"
+	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// Store is what runs need of the bus, beside the outcome that they return to it.
+type Store interface {
+	budget.Store
+	Answered(ctx context.Context, job *pb.Job)
+	SaveCheckpoint(ctx context.Context, job *pb.Job) error
+	Park(ctx context.Context, job *pb.Job, parking bus.Parking) error
+	Notify(ctx context.Context, notice bus.Notice) error
+}
+
+// Worker is what all the runs of a process share. It outlives each config.
+type Worker struct {
+	store   Store
+	metrics *metrics
+	log     zerolog.Logger
+
+	mu       sync.Mutex
+	accounts map[string]*budget.Account
+}
+
+// NewWorker registers its metrics. Close must be called before the store closes.
+func NewWorker(store Store, registerer prometheus.Registerer, log zerolog.Logger) *Worker {
+	return &Worker{store: store, metrics: newMetrics(registerer), log: log, accounts: map[string]*budget.Account{}}
+}
+
+func (w *Worker) account(route string) *budget.Account {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.accounts[route] == nil {
+		w.accounts[route] = budget.NewAccount(w.store, route)
+	}
+	return w.accounts[route]
+}
+
+// Close stores the spend that is not stored yet.
+func (w *Worker) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	failures := make(chan error, len(w.accounts))
+	for route, account := range w.accounts {
+		go func() {
+			err := account.Close()
+			if err != nil {
+				err = fmt.Errorf("store the spend of route %s: %w", route, err)
+			}
+			failures <- err
+		}()
+	}
+	var all error
+	for range w.accounts {
+		all = errors.Join(all, <-failures)
+	}
+	return all
+}
+
+// Destinations is where a route's words go.
+type Destinations struct {
+	// Address gives a result its targets.
+	Address func(job *pb.Job, result *pb.Result) bus.Outcome
+	// OnFailure names the target that is told when work waits for a person's help, if any.
+	OnFailure string
+}
+
+// ServiceName is what the bus, and so a hold, calls an entry under `models`.
+func ServiceName(model string) string { return "model " + model }
+
+// Stage is the bus's stage that runs an agent's events.
+func (w *Worker) Stage(agent *Agent, to Destinations) bus.Stage {
+	cfg, route := agent.config, agent.meaning.Name()
+	stage := bus.Stage{Route: route, Slots: cfg.Slots(), OnFailure: to.OnFailure}
+	post := &post{Agent: agent, store: w.store, address: to.Address}
+	if cfg.DeliverOnly {
+		stage.Handle = (&handler{post: post}).handle
+		return stage
+	}
+
+	post.counters = w.metrics.ofRoute(route)
+	post.day = &day{
+		route: route, limit: cfg.Budget.DayLimit(), account: w.account(route),
+		store: w.store, onFailure: to.OnFailure, log: w.log.With().Str("route", route).Logger(),
+	}
+	if cfg.Memory.Enabled() {
+		post.notebook = memory.Open(w.store, route, cfg.Memory)
+	}
+	with := func(name string, m *model.Model) bus.Handler {
+		return (&handler{post: post, model: m, spending: w.metrics.ofModel(route, name)}).handle
+	}
+	stage.Blocked = post.day.spent
+	stage.Service, stage.Handle = ServiceName(cfg.ModelName()), with(cfg.ModelName(), agent.parts.Model)
+	if agent.parts.Fallback != nil {
+		stage.Fallback = &bus.Fallback{Service: ServiceName(cfg.FallbackModel), Handle: with(cfg.FallbackModel, agent.parts.Fallback)}
+	}
+	return stage
+}
+
+// post is an agent at its place in one process.
+type post struct {
+	*Agent
+	store    Store
+	address  func(*pb.Job, *pb.Result) bus.Outcome
+	counters routeCounters
+	day      *day
+	notebook *memory.Notebook // nil without memory
+}
+
+// handler does a post's jobs with one model.
+type handler struct {
+	*post
+	model    *model.Model // nil for deliver_only
+	spending modelCounters
+}
+
+// handle makes one attempt. An error carries a verdict, unless it wraps that of ctx.
+func (h *handler) handle(ctx context.Context, job *pb.Job) (bus.Outcome, error) {
+	switch event := job.GetEvent(); {
+	case event == nil:
+		return bus.Outcome{}, fault.New(fault.Permanent, fault.Corrupt, "the job holds no event to run")
+	case event.GetApproval().GetKind() == pb.ApprovalKind_APPROVAL_KIND_MEMORY:
+		return h.settleMemory(ctx, event)
+	case h.model == nil:
+		return h.send(job, &pb.Result{Text: h.render(ctx, job, nil)}), nil
+	}
+	r := newRun(ctx, h, job)
+	outcome, err := r.attempt(ctx)
+	outcome.NoCall = !r.answered
+	return outcome, err
+}
+
+// send passes a result on to its targets, by way of a person where the route wants that.
+func (p *post) send(job *pb.Job, result *pb.Result) bus.Outcome {
+	outcome := p.address(job, result)
+	if p.config.Review && len(outcome.Targets) > 0 {
+		outcome.Park = p.question(pb.ApprovalKind_APPROVAL_KIND_DRAFT, "send a draft to "+strings.Join(outcome.Targets, ", "), result.GetText())
+	}
+	return outcome
+}
+
+// ownFault is a failure that says nothing about the model, whose other work goes on.
+func ownFault(verdict fault.Verdict, cause fault.Cause, format string, args ...any) *fault.Error {
+	failure := fault.New(verdict, cause, format, args...)
+	failure.Local = true
+	return failure
+}
