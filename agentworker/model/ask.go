@@ -27,9 +27,6 @@ type Request struct {
 	Schema json.RawMessage
 	// MaxOutputTokens is what the run's budget has left, or zero. It only ever lowers the cap.
 	MaxOutputTokens int64
-
-	// Prompt is one user turn, for a request without Turns.
-	Prompt string
 }
 
 // Answer is the assistant's turn, and what it cost.
@@ -39,9 +36,6 @@ type Answer struct {
 	Turn *hooklinev1.Turn
 	// Usage is set beside an error too, if tokens were spent.
 	Usage *hooklinev1.Usage
-
-	// Text is that of Turn.
-	Text string
 }
 
 // question is a request as it goes to one model.
@@ -59,9 +53,6 @@ type question struct {
 // refuses a schema, a cap or earlier reasoning, which the run can do without. An error carries a verdict, unless it
 // wraps that of ctx.
 func (m *Model) Ask(ctx context.Context, request Request) (Answer, error) {
-	if len(request.Turns) == 0 {
-		request.Turns = []*hooklinev1.Turn{{Role: hooklinev1.Role_ROLE_USER, Text: request.Prompt}}
-	}
 	q := question{Request: request, cap: m.capWithin(request.MaxOutputTokens), format: m.formatFor(request)}
 	wanted := q.format
 	for {

@@ -51,7 +51,6 @@ func (m *Model) answer(q question, sentBytes int, body []byte) (Answer, error) {
 		return answer, err
 	}
 	answer.Turn = &hooklinev1.Turn{Role: hooklinev1.Role_ROLE_ASSISTANT, Text: got.text, Calls: got.calls}
-	answer.Text = got.text
 	// The native form has the server's ids, so it is of no use once they were replaced.
 	if renamed := mendCalls(got.calls, q.Turns); !renamed && (got.native != nil || len(got.calls) > 0) {
 		answer.Turn.Native, answer.Turn.NativeTo = got.native, m.identity

@@ -77,16 +77,16 @@ func arrives[T any](signal <-chan T, hungUp, closing <-chan struct{}) bool {
 
 // filled gives a its defaults, and leaves the script's own calls as they are.
 func (a Answer) filled(call Call) Answer {
-	written := a.Text + " " + a.Thinking
+	written := words(a.Text) + words(a.Thinking)
 	a.Calls = slices.Clone(a.Calls)
 	for i, scripted := range a.Calls {
 		a.Calls[i] = &hooklinev1.ToolCall{
 			Id: cmp.Or(scripted.GetId(), "call_"+rand.Text()), Name: scripted.GetName(), Arguments: cmp.Or(scripted.GetArguments(), "{}"),
 		}
-		written += " " + scripted.GetName() + " " + scripted.GetArguments()
+		written += words(scripted.GetName()) + words(scripted.GetArguments())
 	}
 	if a.Usage == nil {
-		a.Usage = &Usage{Input: call.words(), Output: words(written)}
+		a.Usage = &Usage{Input: call.words(), Output: written}
 	}
 	if limit := call.MaxOutputTokens; limit > 0 && a.Usage.Output > limit {
 		capped := *a.Usage
