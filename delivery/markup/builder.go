@@ -33,14 +33,17 @@ func (b *builder) literal(text string, look style) {
 	for text != "" {
 		before, address, after := cutAddress(text)
 		b.add(span{style: look, text: before})
-		b.address(address, address, look)
+		b.address(address, look)
 		text = after
 	}
 }
 
 // address adds text that is its own link, where a link may lead there.
-func (b *builder) address(text, address string, look style) {
-	s := span{kind: addressSpan, style: look, text: text, url: safeAddress(address)}
+func (b *builder) address(address string, look style) {
+	if address == "" {
+		return
+	}
+	s := span{kind: addressSpan, style: look, text: onOneLine(clean(address)), url: safeAddress(address)}
 	if s.url == "" {
 		s = s.asText()
 	}
@@ -51,7 +54,7 @@ func (b *builder) address(text, address string, look style) {
 func (b *builder) link(label []span, address string, look style) {
 	text := strings.TrimSpace(textOf(label))
 	if text == "" || text == address {
-		b.address(address, address, look)
+		b.address(address, look)
 		return
 	}
 	s := span{kind: linkSpan, style: label[0].style, text: text, url: safeAddress(address)}

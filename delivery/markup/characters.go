@@ -10,6 +10,7 @@ const (
 	// joiner is invisible and allows no line break. It goes inside a sequence that a service would
 	// act on and has no escape for.
 	joiner       = "\u2060"
+	wordGap      = "\u200b" // ends a word, and takes no room
 	softHyphen   = "\u00ad"
 	noBreakSpace = "\u00a0"
 )

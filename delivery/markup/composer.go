@@ -96,8 +96,7 @@ func (r *reader) templateText(text string) {
 	for text != "" {
 		before, address, after := cutAddress(text)
 		r.composer.expand(before, func(words string) { r.out.add(span{style: r.style, text: words}) }, r.value)
-		address = r.composer.fillAddress(address)
-		r.out.address(address, address, r.style)
+		r.out.address(r.composer.fillAddress(address), r.style)
 		text = after
 	}
 }

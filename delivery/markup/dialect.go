@@ -58,6 +58,8 @@ type dialect struct {
 	layout layout
 	bullet string
 	quote  marks
+	// maxElements is how many HTML elements of one message take effect.
+	maxElements int
 	// finish has the last word on a whole part.
 	finish func(string) string
 }
@@ -112,6 +114,8 @@ var dialects = [...]*dialect{
 		indent:    " ",
 		bullet:    "•",
 		quote:     tag("blockquote"),
+		// Telegram ignores the rest, which would lose links and let a name in a code span ping.
+		maxElements: 100,
 	},
 	Discord: {
 		name:       "discord",
@@ -130,7 +134,7 @@ var dialects = [...]*dialect{
 	},
 	Teams: {
 		name:     "teams",
-		escape:   escapeCommonMark,
+		escape:   escaping(isCommonMark),
 		link:     markdownLink,
 		emphasis: [...]marks{doubleStar, delimiter("_"), {}},
 		indent:   noBreakSpace,
@@ -162,7 +166,7 @@ var dialects = [...]*dialect{
 func forge(name, lineBreak string) *dialect {
 	return &dialect{
 		name:       name,
-		escape:     escapeCommonMark,
+		escape:     escaping(isForgeMarkdown),
 		code:       markdownCode,
 		link:       forgeLink,
 		emphasis:   [...]marks{doubleStar, delimiter("_"), delimiter("~~")},

@@ -55,5 +55,3 @@ func jsonLen(r rune) int {
 	}
 	return utf8.RuneLen(r)
 }
-
-func (l Limit) holds(text string) bool { return l.Max <= 0 || l.Unit.Len(text) <= l.Max }

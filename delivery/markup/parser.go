@@ -13,6 +13,8 @@ import (
 
 // Markup past these bounds is shown as it was written. They keep parsing linear.
 const (
+	maxBytes   = 2 << 20
+	maxLines   = 50_000
 	maxNesting = 8   // quotes and lists inside each other
 	maxMarks   = 512 // inline markup characters in one paragraph
 )
@@ -37,7 +39,7 @@ func newParser(extra ...parser.InlineParser) parser.Parser {
 	)
 	return parser.NewParser(
 		parser.WithBlockParsers(inOrder[parser.BlockParser](
-			parser.NewSetextHeadingParser(),
+			oneLineHeading{parser.NewSetextHeadingParser()},
 			parser.NewThematicBreakParser(),
 			nestingLimit{parser.NewListParser()},
 			parser.NewListItemParser(),
@@ -58,6 +60,17 @@ func inOrder[T any](values ...T) []util.PrioritizedValue {
 		ordered[i] = util.Prioritized(value, i)
 	}
 	return ordered
+}
+
+// oneLineHeading lets an underline make a heading of one line only. Under several it is meant as
+// a rule, and under a table goldmark would move the lines above the table below it.
+type oneLineHeading struct{ parser.BlockParser }
+
+func (h oneLineHeading) Open(parent ast.Node, source text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	if above := pc.LastOpenedBlock().Node; ast.IsParagraph(above) && above.Lines().Len() > 1 {
+		return nil, parser.NoChildren
+	}
+	return h.BlockParser.Open(parent, source, pc)
 }
 
 type nestingLimit struct{ parser.BlockParser }

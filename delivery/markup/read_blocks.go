@@ -37,7 +37,13 @@ type reader struct {
 }
 
 func (r *reader) read(p parser.Parser, markdown string) {
-	r.source = []byte(clean(markdown))
+	markdown = clean(markdown)
+	if len(markdown) > maxBytes || strings.Count(markdown, "\n") > maxLines {
+		r.startParagraph()
+		r.text(markdown)
+		return
+	}
+	r.source = []byte(markdown)
 	r.blocks(p.Parse(text.NewReader(r.source)))
 }
 
@@ -61,10 +67,7 @@ func (r *reader) blocks(parent ast.Node) {
 		case *gfm.Table:
 			r.table(node)
 		default:
-			if !r.joins {
-				r.start(block{})
-			}
-			r.joins = false
+			r.startParagraph()
 			r.inlines(node)
 		}
 	}
@@ -73,6 +76,13 @@ func (r *reader) blocks(parent ast.Node) {
 func (r *reader) start(b block) {
 	b.path, r.joins = r.path, false
 	r.out.start(b)
+}
+
+func (r *reader) startParagraph() {
+	if !r.joins {
+		r.start(block{})
+	}
+	r.joins = false
 }
 
 func (r *reader) inside(c *container, node ast.Node) {

@@ -128,6 +128,6 @@ func (r *reader) autoLink(node *ast.AutoLink) {
 	case safeAddress(text) == "":
 		r.text("<" + written + ">")
 	default:
-		r.out.address(text, text, r.style)
+		r.out.address(text, r.style)
 	}
 }

@@ -136,10 +136,16 @@ func (d *dialect) emphasize(line []byte, spans []span, level int, next rune) []b
 // work reports whether the marks would be read as marks around inner. Where they would show
 // instead, the style is left out.
 func (m marks) work(before, inner []byte, after rune) bool {
+	if m.isTag() {
+		return true
+	}
+	mark := []byte(m.open[:1])
+	if bytes.HasSuffix(before, mark) || bytes.HasSuffix(inner, mark) || !m.inWords && strings.ContainsRune(slackMarks, after) {
+		return false
+	}
 	edge := func(outside, inside rune) bool { return endsWord(outside) || m.inWords && isLetterOrDigit(inside) }
 	first, _ := utf8.DecodeRune(inner)
-	return m.isTag() ||
-		!bytes.HasSuffix(before, []byte(m.open[:1])) && edge(lastRune(before), first) && edge(after, lastRune(inner))
+	return edge(lastRune(before), first) && edge(after, lastRune(inner))
 }
 
 func (d *dialect) appendSpans(line []byte, spans []span) []byte {

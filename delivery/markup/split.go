@@ -1,6 +1,7 @@
 package markup
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -27,10 +28,10 @@ func (d *Document) Split(dialect Dialect, limit Limit) []string {
 	if whole == "" {
 		return nil
 	}
-	if limit.holds(whole) {
+	s := splitter{dialect: dialects[dialect], limit: limit}
+	if limit.Max <= 0 || s.fits(whole) {
 		return []string{whole}
 	}
-	s := splitter{dialect: dialects[dialect], limit: limit}
 	s.lay(d.spans)
 	var parts []string
 	for from := 0; from < len(s.outline); {
@@ -54,6 +55,18 @@ type splitter struct {
 	starts []int
 }
 
+func (s *splitter) fits(part string) bool { return s.size(part) <= s.limit.Max }
+
+// size is how much of the limit a part uses: its length, or its share of the elements if that is more.
+func (s *splitter) size(part string) int {
+	size := s.limit.Unit.Len(part)
+	if most := s.dialect.maxElements; most > 0 {
+		share := float64(strings.Count(part, "</")) / float64(most)
+		size = max(size, int(math.Ceil(share*float64(s.limit.Max))))
+	}
+	return size
+}
+
 func (s *splitter) lay(spans []span) {
 	s.spans = make([]span, 0, len(spans))
 	for _, sp := range spans {
@@ -67,7 +80,7 @@ func (s *splitter) lay(spans []span) {
 			if sp.kind == textSpan {
 				outline.WriteString(sp.text)
 			} else {
-				outline.WriteString(strings.Repeat("x", len(sp.text)+len(sp.url)))
+				outline.WriteString(strings.Repeat("x", max(len(sp.text), len(sp.url))))
 			}
 		}
 		if b.kind == headingBlock {
@@ -82,7 +95,7 @@ func (s *splitter) lay(spans []span) {
 // add appends a span, as text if it would have to stay whole and cannot.
 func (s *splitter) add(sp span) {
 	switch {
-	case sp.kind == textSpan || s.limit.holds(s.dialect.render([]span{sp}, nil)):
+	case sp.kind == textSpan || s.fits(s.dialect.render([]span{sp}, nil)):
 		s.spans = append(s.spans, sp)
 	case sp.kind == linkSpan:
 		for _, piece := range sp.spelledOut() {
@@ -100,12 +113,14 @@ func (s *splitter) next(from int) (string, int) {
 		_, size := utf8.DecodeRuneInString(s.outline[from:])
 		return s.dialect.render([]span{{block: &block{}, text: s.outline[from : from+size]}}, nil), from + size
 	}
-	if reach == len(s.outline) {
-		return part, reach
+	if left := len(s.outline) - reach; left <= (reach-from)/4 { // it may fit in the room that is left
+		if rest := s.render(from, len(s.outline)); s.fits(rest) {
+			return rest, len(s.outline)
+		}
 	}
 	if end := from + bestBreak(s.outline[from:], reach-from); end < reach {
 		// Less text can need more markup, as when a cut leaves a word that must be disarmed.
-		if shorter := s.render(from, end); s.limit.holds(shorter) {
+		if shorter := s.render(from, end); s.fits(shorter) {
 			return shorter, end
 		}
 	}
@@ -124,7 +139,7 @@ func (s *splitter) longest(from int) (part string, reach int) {
 			}
 		}
 		text := s.render(from, end)
-		size := s.limit.Unit.Len(text)
+		size := s.size(text)
 		if size > s.limit.Max {
 			tooFar = end
 		} else if part, reach = text, end; end == len(s.outline) || 10*size >= 9*s.limit.Max {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // maxFence is far below the 255 backticks at which GitHub's parser stops counting.
@@ -17,8 +18,6 @@ type neighbours struct {
 }
 
 func (n neighbours) spaceAfter() bool { return strings.HasPrefix(n.after, " ") }
-
-func (n neighbours) spaced() bool { return lastRune(n.before) == ' ' && n.spaceAfter() }
 
 func (n neighbours) inWord() bool {
 	return isLetterOrDigit(lastRune(n.before)) && isLetterOrDigit(firstRune(n.after))
@@ -41,43 +40,53 @@ func isMarkdown(c byte, n neighbours) bool {
 	case '>', '-', '+':
 		return len(n.before) == 0
 	case '#':
-		return lastRune(n.before) == ' ' || lastRune(n.before) == '\t'
+		return unicode.IsSpace(lastRune(n.before)) && !isLetterOrDigit(firstRune(n.after))
 	case '.', ')':
 		return n.afterItemNumber() && (n.after == "" || !isDigit(n.after[0]))
 	}
 	return false
 }
 
-// isForgeMarkdown adds what only CommonMark, GitHub or GitLab reads.
+func isCommonMark(c byte, n neighbours) bool {
+	if c == '&' {
+		return mayStart(strings.TrimLeftFunc(strings.TrimPrefix(n.after, "#"), isLetterOrDigit), ";")
+	}
+	return isMarkdown(c, n)
+}
+
+// isForgeMarkdown adds what only GitHub or GitLab reads.
 func isForgeMarkdown(c byte, n neighbours) bool {
 	switch c {
-	case '&', '$':
+	case '$':
 		return !n.spaceAfter()
 	case '=', ':', ';':
 		return len(n.before) == 0
 	case '/': // a /command, or an address, which would swallow the backtick of a code span after it
 		return len(n.before) == 0 || lastRune(n.before) == ':'
 	case '.':
-		return bytes.EqualFold(n.before[max(len(n.before)-3, 0):], []byte("www"))
+		if bytes.EqualFold(n.before[max(len(n.before)-3, 0):], []byte("www")) { // an address too
+			return true
+		}
 	case '{': // GitLab's {+ inline diff +}
 		return mayStart(n.after, "+") || mayStart(n.after, "-")
 	}
-	return false
+	return isCommonMark(c, n)
 }
 
-func escapeCommonMark(line []byte, text string) []byte {
-	for i := range len(text) {
-		c, n := text[i], neighbours{line, text[i+1:]}
-		switch {
-		case isAlphanumeric(c) || !isMarkdown(c, n) && !isForgeMarkdown(c, n):
-			line = append(line, c)
-		case c == '<': // so that not even a search of the source finds a tag or a comment
-			line = append(line, "&lt;"...)
-		default:
-			line = append(line, '\\', c)
+func escaping(isMarkup func(byte, neighbours) bool) func([]byte, string) []byte {
+	return func(line []byte, text string) []byte {
+		for i := range len(text) {
+			switch c := text[i]; {
+			case isAlphanumeric(c) || !isMarkup(c, neighbours{line, text[i+1:]}):
+				line = append(line, c)
+			case c == '<': // so that not even a search of the source finds a tag or a comment
+				line = append(line, "&lt;"...)
+			default:
+				line = append(line, '\\', c)
+			}
 		}
+		return line
 	}
-	return line
 }
 
 func escapeDiscord(line []byte, text string) []byte {

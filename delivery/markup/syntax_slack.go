@@ -2,21 +2,28 @@ package markup
 
 import "strings"
 
-// escapeSlack sets a literal mark between soft hyphens where it could pair up with another, since
-// mrkdwn has no escape for them.
+const slackMarks = "*_~`"
+
+// escapeSlack puts a soft hyphen beside a literal mark that could open or close a style. mrkdwn
+// has no escape, but ignores a mark inside a word.
 func escapeSlack(line []byte, text string) []byte {
 	if len(line) == 0 && strings.HasPrefix(text, ">") { // even as an entity it starts a quote
 		line = append(line, joiner...)
 	}
+	if lastRune(line) == '`' && text != "" && (!endsWord(firstRune(text)) || strings.ContainsAny(text[:1], slackMarks)) {
+		line = append(line, wordGap...) // or the code span before it would not close
+	}
 	text = slackLiteral(text)
 	for i := range len(text) {
 		c, n := text[i], neighbours{line, text[i+1:]}
-		mayPair := (c == '*' || c == '_' || c == '~') && !n.spaced() && !n.inWord() &&
-			(strings.IndexByte(n.after, c) >= 0 || strings.LastIndexByte(text[:i], c) >= 0)
-		if mayPair || c == '`' {
-			line = append(line, softHyphen+text[i:i+1]+softHyphen...)
-		} else {
-			line = append(line, c)
+		spaced := i > 0 && text[i-1] == ' ' && n.spaceAfter()
+		isMark := c == '`' || strings.IndexByte(slackMarks, c) >= 0 && !spaced
+		if isMark && !isLetterOrDigit(lastRune(line)) {
+			line = append(line, softHyphen...)
+		}
+		line = append(line, c)
+		if isMark && !isLetterOrDigit(firstRune(n.after)) {
+			line = append(line, softHyphen...)
 		}
 	}
 	return line
@@ -27,6 +34,9 @@ func slackLiteral(text string) string { return escapeAngles(disarmPings(text)) }
 func slackCode(line []byte, code string) []byte {
 	if strings.Contains(code, "`") {
 		return escapeSlack(line, code)
+	}
+	if !endsWord(lastRune(line)) {
+		line = append(line, wordGap...)
 	}
 	return markdownCode(line, slackLiteral(code))
 }
