@@ -44,6 +44,8 @@ type ending struct {
 	began   time.Time
 	outcome Outcome
 	err     error
+	// sequence is the job's place in its stream.
+	sequence uint64
 
 	receipt *pb.Receipt
 }
@@ -74,7 +76,7 @@ func (e *ending) settle(ctx context.Context) bool {
 	if err == nil {
 		err = e.tidy(ctx)
 	}
-	return err == nil
+	return err == nil && e.tellRedrive(ctx) == nil
 }
 
 // tidy removes what the job kept in the waiting stream, and has no more need of.
@@ -104,7 +106,7 @@ func (e *ending) succeed(ctx context.Context) error {
 	zerolog.Ctx(ctx).Debug().Dur("took", e.receipt.GetTook().AsDuration()).Msg("done")
 	var result *pb.Job
 	if e.outcome.Result != nil {
-		result = resultOf(e.job, e.outcome)
+		result = e.traced(resultOf(e.job, e.outcome))
 		bus.ledger.noteResult(result.GetRoute(), int64(proto.Size(result)+recordOverhead))
 	}
 	switch {

@@ -65,6 +65,7 @@ type stage struct {
 	bus      *Bus
 	puller   *puller
 	receipts *receipts
+	fates    fateWriter
 	floor    floor
 	bodies   *byteBudget
 	current  atomic.Pointer[stageConfig]
@@ -107,7 +108,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 		}
 	}
 	log := s.puller.log.With().Str("delivery_id", job.GetDeliveryId()).Logger()
-	ending := ending{stage: s, job: job, turn: turn, began: time.Now()}
+	ending := ending{stage: s, job: job, turn: turn, began: time.Now(), sequence: t.sequence}
 	switch {
 	case readErr != nil:
 		ending.err = fault.New(fault.Permanent, fault.Corrupt, "%w", readErr)

@@ -116,7 +116,10 @@ type Job struct {
 	// For the targets that keep order by destination: that destination, which outranks order_key.
 	Lanes map[string]string `protobuf:"bytes,16,rep,name=lanes,proto3" json:"lanes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How far an earlier generation came in delivering a result to its one target.
-	Progress      *Progress `protobuf:"bytes,17,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress *Progress `protobuf:"bytes,17,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set for a result that a run made.
+	Origin        *Origin   `protobuf:"bytes,18,opt,name=origin,proto3" json:"origin,omitempty"`
+	Redriven      *Redriven `protobuf:"bytes,19,opt,name=redriven,proto3" json:"redriven,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +280,20 @@ func (x *Job) GetLanes() map[string]string {
 func (x *Job) GetProgress() *Progress {
 	if x != nil {
 		return x.Progress
+	}
+	return nil
+}
+
+func (x *Job) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *Job) GetRedriven() *Redriven {
+	if x != nil {
+		return x.Redriven
 	}
 	return nil
 }
@@ -598,15 +615,21 @@ type DeadLetter struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Route string                 `protobuf:"bytes,2,opt,name=route,proto3" json:"route,omitempty"`
 	// Empty where the run failed.
-	Target        string                 `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
-	Cause         string                 `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
-	Error         string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
-	DeliveryId    string                 `protobuf:"bytes,6,opt,name=delivery_id,json=deliveryId,proto3" json:"delivery_id,omitempty"`
-	EventType     string                 `protobuf:"bytes,7,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
-	RunId         string                 `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	FailedAt      *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
-	Failures      uint32                 `protobuf:"varint,10,opt,name=failures,proto3" json:"failures,omitempty"`
-	Notice        bool                   `protobuf:"varint,11,opt,name=notice,proto3" json:"notice,omitempty"`
+	Target     string                 `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	Cause      string                 `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	Error      string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	DeliveryId string                 `protobuf:"bytes,6,opt,name=delivery_id,json=deliveryId,proto3" json:"delivery_id,omitempty"`
+	EventType  string                 `protobuf:"bytes,7,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
+	RunId      string                 `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	FailedAt   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
+	Failures   uint32                 `protobuf:"varint,10,opt,name=failures,proto3" json:"failures,omitempty"`
+	Notice     bool                   `protobuf:"varint,11,opt,name=notice,proto3" json:"notice,omitempty"`
+	// A failed delivery whose job holds its event, and so can be run again.
+	HasEvent bool `protobuf:"varint,12,opt,name=has_event,json=hasEvent,proto3" json:"has_event,omitempty"`
+	// As in the job's Redriven, where the run failed.
+	OnlyTarget string `protobuf:"bytes,13,opt,name=only_target,json=onlyTarget,proto3" json:"only_target,omitempty"`
+	// It came from a file, so its job may have been redriven before.
+	Imported      bool `protobuf:"varint,14,opt,name=imported,proto3" json:"imported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -714,6 +737,27 @@ func (x *DeadLetter) GetFailures() uint32 {
 func (x *DeadLetter) GetNotice() bool {
 	if x != nil {
 		return x.Notice
+	}
+	return false
+}
+
+func (x *DeadLetter) GetHasEvent() bool {
+	if x != nil {
+		return x.HasEvent
+	}
+	return false
+}
+
+func (x *DeadLetter) GetOnlyTarget() string {
+	if x != nil {
+		return x.OnlyTarget
+	}
+	return ""
+}
+
+func (x *DeadLetter) GetImported() bool {
+	if x != nil {
+		return x.Imported
 	}
 	return false
 }
@@ -855,7 +899,7 @@ var File_hookline_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15hookline/v1/run.proto\"\xb9\x05\n" +
+	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\x99\x06\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05route\x18\x02 \x01(\tR\x05route\x12\x1f\n" +
@@ -880,7 +924,9 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\x0espent_attempts\x18\x0e \x01(\rR\rspentAttempts\x12\x18\n" +
 	"\aawaited\x18\x0f \x01(\bR\aawaited\x121\n" +
 	"\x05lanes\x18\x10 \x03(\v2\x1b.hookline.v1.Job.LanesEntryR\x05lanes\x121\n" +
-	"\bprogress\x18\x11 \x01(\v2\x15.hookline.v1.ProgressR\bprogress\x1a8\n" +
+	"\bprogress\x18\x11 \x01(\v2\x15.hookline.v1.ProgressR\bprogress\x12+\n" +
+	"\x06origin\x18\x12 \x01(\v2\x13.hookline.v1.OriginR\x06origin\x121\n" +
+	"\bredriven\x18\x13 \x01(\v2\x15.hookline.v1.RedrivenR\bredriven\x1a8\n" +
 	"\n" +
 	"LanesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -913,7 +959,7 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x14\n" +
 	"\x05spent\x18\x04 \x01(\bR\x05spent\x12\x18\n" +
-	"\aservice\x18\x05 \x01(\tR\aservice\"\xba\x02\n" +
+	"\aservice\x18\x05 \x01(\tR\aservice\"\x94\x03\n" +
 	"\n" +
 	"DeadLetter\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -929,7 +975,11 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\tfailed_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bfailedAt\x12\x1a\n" +
 	"\bfailures\x18\n" +
 	" \x01(\rR\bfailures\x12\x16\n" +
-	"\x06notice\x18\v \x01(\bR\x06notice\"<\n" +
+	"\x06notice\x18\v \x01(\bR\x06notice\x12\x1b\n" +
+	"\thas_event\x18\f \x01(\bR\bhasEvent\x12\x1f\n" +
+	"\vonly_target\x18\r \x01(\tR\n" +
+	"onlyTarget\x12\x1a\n" +
+	"\bimported\x18\x0e \x01(\bR\bimported\"<\n" +
 	"\bReceipts\x120\n" +
 	"\breceipts\x18\x01 \x03(\v2\x14.hookline.v1.ReceiptR\breceipts\"\xf2\x01\n" +
 	"\aReceipt\x12\x1a\n" +
@@ -974,11 +1024,13 @@ var file_hookline_v1_job_proto_goTypes = []any{
 	nil,                           // 9: hookline.v1.Job.LanesEntry
 	nil,                           // 10: hookline.v1.Result.ExtraEntry
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*Checkpoint)(nil),            // 12: hookline.v1.Checkpoint
-	(*Approval)(nil),              // 13: hookline.v1.Approval
-	(*Usage)(nil),                 // 14: hookline.v1.Usage
-	(*Step)(nil),                  // 15: hookline.v1.Step
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*Origin)(nil),                // 12: hookline.v1.Origin
+	(*Redriven)(nil),              // 13: hookline.v1.Redriven
+	(*Checkpoint)(nil),            // 14: hookline.v1.Checkpoint
+	(*Approval)(nil),              // 15: hookline.v1.Approval
+	(*Usage)(nil),                 // 16: hookline.v1.Usage
+	(*Step)(nil),                  // 17: hookline.v1.Step
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
 }
 var file_hookline_v1_job_proto_depIdxs = []int32{
 	11, // 0: hookline.v1.Job.accepted_at:type_name -> google.protobuf.Timestamp
@@ -987,23 +1039,25 @@ var file_hookline_v1_job_proto_depIdxs = []int32{
 	5,  // 3: hookline.v1.Job.attempts:type_name -> hookline.v1.Attempt
 	9,  // 4: hookline.v1.Job.lanes:type_name -> hookline.v1.Job.LanesEntry
 	3,  // 5: hookline.v1.Job.progress:type_name -> hookline.v1.Progress
-	12, // 6: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
-	13, // 7: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
-	1,  // 8: hookline.v1.Event.draft:type_name -> hookline.v1.Job
-	14, // 9: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
-	15, // 10: hookline.v1.Result.steps:type_name -> hookline.v1.Step
-	10, // 11: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
-	11, // 12: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
-	11, // 13: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
-	8,  // 14: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
-	0,  // 15: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
-	16, // 16: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
-	11, // 17: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	12, // 6: hookline.v1.Job.origin:type_name -> hookline.v1.Origin
+	13, // 7: hookline.v1.Job.redriven:type_name -> hookline.v1.Redriven
+	14, // 8: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
+	15, // 9: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
+	1,  // 10: hookline.v1.Event.draft:type_name -> hookline.v1.Job
+	16, // 11: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
+	17, // 12: hookline.v1.Result.steps:type_name -> hookline.v1.Step
+	10, // 13: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
+	11, // 14: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
+	11, // 15: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
+	8,  // 16: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
+	0,  // 17: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
+	18, // 18: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
+	11, // 19: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_job_proto_init() }
@@ -1011,6 +1065,7 @@ func file_hookline_v1_job_proto_init() {
 	if File_hookline_v1_job_proto != nil {
 		return
 	}
+	file_hookline_v1_redrive_proto_init()
 	file_hookline_v1_run_proto_init()
 	file_hookline_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*Job_Event)(nil),
