@@ -18,7 +18,9 @@ import (
 type Client struct {
 	URL   string
 	Token secret.Value
-	HTTP  *http.Client
+	// User is the name that the audit log gets, such as ana@laptop.
+	User string
+	HTTP *http.Client
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string, body any) (result T, err error) {
@@ -46,6 +48,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 		return nil, fmt.Errorf("HOOKLINE_ADMIN_URL: %w", err)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
+	request.Header.Set(userHeader, plainUser(c.User))
 	response, err := c.HTTP.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok && ctx.Err() == nil {
 		next := "start `hookline serve`, or set HOOKLINE_ADMIN_URL"

@@ -12,8 +12,28 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/fault"
 )
+
+// LetterAPI is the API's part for dead letters.
+type LetterAPI struct {
+	Letters *dlq.Queue
+}
+
+func (a *API) letterRoutes(mux mux) {
+	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
+	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
+	mux.Handle("POST /v1/dlq/redrive", endpoint(a.redrive))
+}
+
+// letterRefusal turns the errors about dead letters that are the request's fault into refusals.
+func letterRefusal(err error) error {
+	if errors.Is(err, bus.ErrNoLetter) {
+		return Refuse(http.StatusNotFound, "%v; `hookline dlq list` shows the ids", err)
+	}
+	return err
+}
 
 func filterQuery(f dlq.Filter) url.Values {
 	query := url.Values{"route": {f.Route}, "stage": {string(f.Stage)}, "target": {f.Target}, "cause": {string(f.Cause)}}
@@ -106,7 +126,7 @@ func (a *API) redrive(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	a.Log.Info().Int("letters", totals.Redriven).Str("from", r.RemoteAddr).Msg("redrove dead letters")
+	a.record(r, "redrive", fmt.Sprintf("%d dead letters", totals.Redriven))
 	return answer(w, http.StatusOK, totals)
 }
 

@@ -69,7 +69,7 @@ func (a *API) subscribe(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	a.Log.Info().Str("route", made.Name).Str("from", r.RemoteAddr).Msg("subscribed a route")
+	a.record(r, "subscribe", "route "+made.Name)
 	return answer(w, http.StatusOK, made)
 }
 
@@ -82,7 +82,7 @@ func (a *API) unsubscribe(w http.ResponseWriter, r *http.Request) error {
 	if err := a.Routes.Remove(r.Context(), r.PathValue("name")); err != nil {
 		return err
 	}
-	a.Log.Info().Str("route", r.PathValue("name")).Str("from", r.RemoteAddr).Msg("removed a route")
+	a.record(r, "remove", "route "+r.PathValue("name"))
 	return answer(w, http.StatusOK, struct{}{})
 }
 

@@ -3,21 +3,16 @@
 package admin
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/pprof"
-	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
-	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/secret"
 )
@@ -26,9 +21,11 @@ const maxRequestBytes = 1 << 20
 
 // API is what the admin role adds to the port.
 type API struct {
-	Token   secret.Value
-	Letters *dlq.Queue
-	Routes  Routes
+	// Token is the operator's. ReadToken, if set, may only read.
+	Token, ReadToken secret.Value
+	LetterAPI
+	Routes Routes
+	Audit  *bus.AuditLog
 	// Loaded reports whether the broker has been found fit. Until then a list would lack the
 	// subscribed routes, and a change could go to a broker that is about to be refused.
 	Loaded func() bool
@@ -57,40 +54,28 @@ func Handler(ready func() bool, metrics prometheus.Gatherer, api *API) http.Hand
 	return mux
 }
 
-func (a *API) routes() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
-	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
-	mux.Handle("POST /v1/dlq/redrive", endpoint(a.redrive))
+// mux takes the API's endpoints. openapi.yaml describes each, and a test holds it to that.
+type mux interface {
+	Handle(pattern string, handler http.Handler)
+}
+
+func (a *API) endpoints(mux mux) {
 	mux.Handle("GET /v1/routes", endpoint(a.listRoutes))
 	mux.Handle("PUT /v1/routes/{name}", endpoint(a.subscribe))
 	mux.Handle("DELETE /v1/routes/{name}", endpoint(a.unsubscribe))
 	mux.Handle("POST /v1/routes/{name}/test", endpoint(a.testRoute))
+	a.letterRoutes(mux)
+}
+
+func (a *API) routes() http.Handler {
+	mux := http.NewServeMux()
+	a.endpoints(mux)
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.Handle("/", endpoint(func(_ http.ResponseWriter, r *http.Request) error {
 		return Refuse(http.StatusNotFound, "the admin API has no %s %.80s; is the server of another version?", r.Method, r.URL.Path)
 	}))
 	return mux
-}
-
-func (a *API) guard(next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(a.Token.Reveal()))
-	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(token))
-		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return Refuse(http.StatusUnauthorized, "the admin token is missing or wrong; set HOOKLINE_ADMIN_TOKEN to the server's")
-		}
-		if !a.Loaded() {
-			return Refuse(http.StatusServiceUnavailable, "hookline is waiting for its broker; its log has the cause")
-		}
-		// A long list or redrive may outlast the port's deadline, which is for strangers.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
-		next.ServeHTTP(w, r)
-		return nil
-	})
 }
 
 // Error is the body of every answer that is not a success.
@@ -114,12 +99,8 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
-	refusal, ok := errors.AsType[*Error](err)
-	switch {
-	case ok:
-	case errors.Is(err, bus.ErrNoLetter):
-		refusal = &Error{Status: http.StatusNotFound, Message: err.Error() + "; `hookline dlq list` shows the ids"}
-	default:
+	refusal, ok := errors.AsType[*Error](letterRefusal(err))
+	if !ok {
 		refusal = &Error{Status: http.StatusServiceUnavailable, Message: "the broker did not answer: " + err.Error()}
 	}
 	_ = answer(w, refusal.Status, refusal)

@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/bus"
@@ -129,7 +128,15 @@ func (p *process) adminAPI() *admin.API {
 	if !p.Roles.Admin {
 		return nil
 	}
-	return &admin.API{Token: p.Settings.AdminToken, Letters: dlq.New(p.bus), Routes: p.routes, Loaded: p.routes.loaded.Load, Log: p.Log}
+	return &admin.API{
+		Token:     p.Settings.AdminToken,
+		ReadToken: p.Settings.AdminReadToken,
+		LetterAPI: p.letterAPI(),
+		Routes:    p.routes,
+		Audit:     p.bus.NewAuditLog(),
+		Loaded:    p.routes.loaded.Load,
+		Log:       p.Log,
+	}
 }
 
 func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscriptions uint64) {
@@ -138,11 +145,7 @@ func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscr
 		func(ctx context.Context) { p.bus.WatchSubscriptions(ctx, subscriptions, p.routes.setSubscriptions) },
 		func(ctx context.Context) { p.config.Watch(ctx, p.Reload, p.reloaded) },
 	}
-	if p.Roles.Delivery {
-		announcer := dlq.Announcer{Feed: p.bus, Send: p.bus.Enter, TargetOf: p.routes.failureTarget, Log: p.Log}
-		chores = append(chores, func(ctx context.Context) { p.bus.Lead(ctx, "on_failure", announcer.Run) })
-	}
-	for _, chore := range chores {
+	for _, chore := range append(chores, p.letterChores()...) {
 		group.Go(func() error {
 			chore(ctx)
 			return nil

@@ -84,6 +84,13 @@ func (r *routes) currentConfig() *config.Config {
 	return r.config
 }
 
+// current returns the config, which has the targets, and the routes that are served, subscribed ones too.
+func (r *routes) current() (*config.Config, []*config.Route) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.config, r.live
+}
+
 func (r *routes) setConfig(cfg *config.Config)    { r.change(func() { r.config = cfg }) }
 func (r *routes) setWorkers(workers *bus.Workers) { r.change(func() { r.workers = workers }) }
 
@@ -149,11 +156,4 @@ func (r *routes) find(name string) *config.Route {
 		return r.live[i]
 	}
 	return nil
-}
-
-func (r *routes) failureTarget(name string) string {
-	if route := r.find(name); route != nil {
-		return route.Config.Delivery.OnFailure
-	}
-	return ""
 }

@@ -40,6 +40,8 @@ type Settings struct {
 	AdminCert  string       `env:"HOOKLINE_ADMIN_TLS_CERT"`
 	AdminKey   string       `env:"HOOKLINE_ADMIN_TLS_KEY"`
 	AdminToken secret.Value `env:"HOOKLINE_ADMIN_TOKEN"`
+	// AdminReadToken may look, and change nothing.
+	AdminReadToken secret.Value `env:"HOOKLINE_ADMIN_READ_TOKEN"`
 	// TrustedCA is for the commands, where a port's certificate is a private one.
 	TrustedCA string `env:"HOOKLINE_TLS_CA"`
 
@@ -71,7 +73,9 @@ func ReadSettings(environ []string) (Settings, error) {
 		}
 		return s, err
 	}
-	for name, key := range map[string]secret.Value{"HOOKLINE_ADMIN_TOKEN": s.AdminToken, "HOOKLINE_SECRET_KEY": s.SecretKey} {
+	for name, key := range map[string]secret.Value{
+		"HOOKLINE_ADMIN_TOKEN": s.AdminToken, "HOOKLINE_ADMIN_READ_TOKEN": s.AdminReadToken, "HOOKLINE_SECRET_KEY": s.SecretKey,
+	} {
 		if !key.IsZero() && len(key.Reveal()) < minKeyLength {
 			return s, fmt.Errorf("%s has fewer than %d characters; make one with `openssl rand -hex 32`", name, minKeyLength)
 		}

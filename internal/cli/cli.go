@@ -2,10 +2,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/user"
 
 	"github.com/spf13/cobra"
 
@@ -125,5 +128,15 @@ func (s *session) adminClient() (*admin.Client, error) {
 		return nil, err
 	}
 	client, err := s.settings.OwnClient()
-	return &admin.Client{URL: s.settings.AdminBase(), Token: token, HTTP: client}, err
+	return &admin.Client{URL: s.settings.AdminBase(), Token: token, User: s.user(), HTTP: client}, err
+}
+
+// user is the name under which the audit log has this session's changes.
+func (s *session) user() string {
+	name := s.settings.Getenv("USER")
+	if account, err := user.Current(); name == "" && err == nil {
+		name = account.Username
+	}
+	host, _ := os.Hostname() // The name alone will do.
+	return cmp.Or(s.settings.Getenv("HOOKLINE_USER"), name+"@"+host)
 }

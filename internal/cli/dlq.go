@@ -15,8 +15,6 @@ import (
 
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/admin"
-	"github.com/hookline/hookline/internal/screen"
-	"github.com/hookline/hookline/internal/setting"
 )
 
 func (s *session) dlqCommand() *cobra.Command {
@@ -35,22 +33,6 @@ func filterFlags(command *cobra.Command) *dlq.Filter {
 	flags.Func("until", "only failures up to this `time`", timeInto(&filter.Until))
 	command.PreRunE = func(*cobra.Command, []string) error { return filter.Check() }
 	return filter
-}
-
-func timeInto(t *time.Time) func(string) error {
-	return func(text string) (err error) {
-		var ago setting.Duration
-		if ago.UnmarshalText([]byte(text)) == nil {
-			*t = time.Now().Add(-time.Duration(ago))
-			return nil
-		}
-		for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-			if *t, err = time.ParseInLocation(layout, text, time.Local); err == nil {
-				return nil
-			}
-		}
-		return errors.New("write it as 2h, 2027-01-31, or 2027-01-31T09:00:00Z")
-	}
 }
 
 func (s *session) dlqListCommand() *cobra.Command {
@@ -130,12 +112,6 @@ func (s *session) printLetter(letter dlq.Detail) error {
 	s.printBlock("Answer", letter.Text)
 	s.printBlock("Stored record", string(letter.Raw))
 	return nil
-}
-
-func (s *session) printBlock(heading, text string) {
-	if text != "" {
-		fmt.Fprintf(s.Stdout, "\n%s:\n%s\n", heading, screen.Indent(text))
-	}
 }
 
 func (s *session) dlqRedriveCommand() *cobra.Command {

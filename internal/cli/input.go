@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/hookline/hookline/internal/app"
+	"github.com/hookline/hookline/internal/setting"
 )
 
 var errNotConfirmed = errors.New("nothing was done; answer y, or pass --yes")
@@ -60,4 +62,21 @@ func (s *session) confirm(ctx context.Context, question string) error {
 		return errNotConfirmed
 	}
 	return nil
+}
+
+// timeInto reads a flag that is a time, or a duration before now.
+func timeInto(t *time.Time) func(string) error {
+	return func(text string) (err error) {
+		var ago setting.Duration
+		if ago.UnmarshalText([]byte(text)) == nil {
+			*t = time.Now().Add(-time.Duration(ago))
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+			if *t, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+				return nil
+			}
+		}
+		return errors.New("write it as 2h, 2027-01-31, or 2027-01-31T09:00:00Z")
+	}
 }

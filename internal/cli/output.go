@@ -68,3 +68,9 @@ func shorten(text string, limit int) string {
 	}
 	return text
 }
+
+func (s *session) printBlock(heading, text string) {
+	if text != "" {
+		fmt.Fprintf(s.Stdout, "\n%s:\n%s\n", heading, screen.Indent(text))
+	}
+}

@@ -1,0 +1,69 @@
+package admin_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/bus/bustest"
+	"github.com/hookline/hookline/internal/secret"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+func port(token string, store dlq.Store) http.Handler {
+	return serve(admin.API{Token: secret.New(token), LetterAPI: admin.LetterAPI{Letters: dlq.New(store)}})
+}
+
+func TestABadRequestAboutLettersIsToldItsFault(t *testing.T) {
+	t.Parallel()
+	wantRefusals(t, port(token, bustest.New(t)), []badRequest{
+		{"GET /v1/dlq?since=yesterday", "", 400, "is not a time such as"},
+		{"GET /v1/dlq?cause=*", "", 400, "is not a cause"},
+		{"GET /v1/dlq/*", "", 404, "no such dead letter"},
+		{"POST /v1/dlq/redrive", "", 400, "the request's body"},
+		{"POST /v1/dlq/redrive", `{"route":"alerts"}`, 400, "unknown field"},
+		{"POST /v1/dlq/redrive", `{"ids":[]}`, 400, "ids is empty"},
+	})
+}
+
+// dyingStore loses its broker after some letters.
+type dyingStore struct {
+	dlq.Store
+	after int
+}
+
+func (s dyingStore) Letters(context.Context, bus.LetterQuery) iter.Seq2[bus.Letter, error] {
+	return func(yield func(bus.Letter, error) bool) {
+		for range s.after {
+			if !yield(bus.Letter{DeadLetter: &pb.DeadLetter{}}, nil) {
+				return
+			}
+		}
+		yield(bus.Letter{}, errors.New("timeout"))
+	}
+}
+
+func TestAFailedListNeverPassesForAWholeOne(t *testing.T) {
+	t.Parallel()
+	for want, handler := range map[string]http.Handler{
+		"the broker did not answer: timeout": port(token, dyingStore{}),
+		"the list broke off":                 port(token, dyingStore{after: 100}),
+		"is HOOKLINE_ADMIN_URL hookline's":   http.NotFoundHandler(),
+	} {
+		server := httptest.NewServer(handler)
+		var last error
+		for _, last = range (&admin.Client{URL: server.URL, Token: secret.New(token), HTTP: server.Client()}).Letters(t.Context(), dlq.Filter{}) {
+			continue
+		}
+		if server.Close(); last == nil || !strings.Contains(last.Error(), want) {
+			t.Errorf("the list ended with %v, want %q", last, want)
+		}
+	}
+}
