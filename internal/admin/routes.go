@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/hookline/hookline/internal/subscription"
+	"github.com/hookline/hookline/router"
 )
 
 // Routes is the routes of the config file and those made at run time.
@@ -50,6 +51,15 @@ type SampleAnswer struct {
 }
 
 func routePath(name string) string { return "/v1/routes/" + url.PathEscape(name) }
+
+// routeQuery reads the filter ?route=, which must not be a wildcard to the broker.
+func routeQuery(r *http.Request) (string, error) {
+	name := r.URL.Query().Get("route")
+	if err := router.CheckName(name); name != "" && err != nil {
+		return "", Refuse(http.StatusBadRequest, "route: %v", err)
+	}
+	return name, nil
+}
 
 func (a *API) listRoutes(w http.ResponseWriter, _ *http.Request) error {
 	return answer(w, http.StatusOK, a.Routes.List())

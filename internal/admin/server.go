@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/secret"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 const maxRequestBytes = 1 << 20
@@ -25,6 +26,7 @@ type API struct {
 	Token, ReadToken secret.Value
 	LetterAPI
 	Routes Routes
+	Bus    *bus.Bus
 	Audit  *bus.AuditLog
 	// Loaded reports whether the broker has been found fit. Until then a list would lack the
 	// subscribed routes, and a change could go to a broker that is about to be refused.
@@ -64,6 +66,10 @@ func (a *API) endpoints(mux mux) {
 	mux.Handle("PUT /v1/routes/{name}", endpoint(a.subscribe))
 	mux.Handle("DELETE /v1/routes/{name}", endpoint(a.unsubscribe))
 	mux.Handle("POST /v1/routes/{name}/test", endpoint(a.testRoute))
+	mux.Handle("GET /v1/approvals", endpoint(a.listApprovals))
+	mux.Handle("GET /v1/approvals/{id}", endpoint(a.showApproval))
+	mux.Handle("POST /v1/approvals/{id}/approve", a.decide(Approve, pb.Decision_DECISION_APPROVED))
+	mux.Handle("POST /v1/approvals/{id}/reject", a.decide(Reject, pb.Decision_DECISION_REJECTED))
 	a.letterRoutes(mux)
 }
 

@@ -133,6 +133,7 @@ func (p *process) adminAPI() *admin.API {
 		ReadToken: p.Settings.AdminReadToken,
 		LetterAPI: p.letterAPI(),
 		Routes:    p.routes,
+		Bus:       p.bus,
 		Audit:     p.bus.NewAuditLog(),
 		Loaded:    p.routes.loaded.Load,
 		Log:       p.Log,

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookline/hookline/internal/screen"
+	"github.com/hookline/hookline/internal/status"
 )
 
 func jsonFlag(command *cobra.Command) *bool {
@@ -61,6 +62,8 @@ func (t *table) field(name, value string) {
 func (t *table) flush() error { return t.writer.Flush() }
 
 func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func until(t time.Time) string { return status.Span(time.Until(t)) }
 
 func shorten(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {

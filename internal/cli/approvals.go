@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/screen"
+)
+
+func (s *session) approvalsCommand() *cobra.Command {
+	return group("approvals", "Decide on the tool calls, drafts and memory writes that wait for a person", "  hookline approvals list",
+		s.approvalsListCommand(), s.approvalsShowCommand(),
+		s.decideCommand(admin.Approve, "Approved", "Let a tool call, draft or memory write go ahead"),
+		s.decideCommand(admin.Reject, "Rejected", "Refuse a tool call, draft or memory write"))
+}
+
+func (s *session) approvalsListCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List what waits for a person, oldest first",
+		Example: "  hookline approvals list --route ops-alert\n  hookline approvals list --json | jq -r .id",
+		Args:    cobra.NoArgs,
+	}
+	route, asJSON := routeFlag(command), jsonFlag(command)
+	command.RunE = s.online(func(ctx context.Context, api *admin.Client, _ []string) error {
+		return printList(s, api.Approvals(ctx, *route), *asJSON, listing[admin.Approval]{
+			header: []string{"ID", "ASKED", "EXPIRES IN", "ROUTE", "DELIVERY ID", "ASKS TO"},
+			row: func(a admin.Approval) []string {
+				return []string{a.ID, clock(a.AskedAt), until(a.ExpiresAt), a.Route, shorten(a.DeliveryID, 40), a.Subject}
+			},
+			none: "Nothing waits for a person.",
+		})
+	})
+	return command
+}
+
+func (s *session) approvalsShowCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show exactly what would be run, sent or remembered",
+		Example: "  hookline approvals show 6lxkqzbhm3wfyvd2rj7tcu5ana",
+		Args:    cobra.ExactArgs(1),
+	}
+	asJSON := jsonFlag(command)
+	command.RunE = s.online(func(ctx context.Context, api *admin.Client, args []string) error {
+		approval, err := api.Approval(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(s.Stdout, approval)
+		}
+		return s.printApproval(approval)
+	})
+	return command
+}
+
+func (s *session) printApproval(a admin.Approval) error {
+	facts := newTable(s.Stdout)
+	facts.field("Approval", a.ID)
+	facts.field("Route", a.Route)
+	facts.field("Delivery id", a.DeliveryID)
+	facts.field("Asks to", a.Subject)
+	for _, key := range slices.Sorted(maps.Keys(a.Extra)) {
+		facts.field("With "+key, spellOut(a.Extra[key]))
+	}
+	facts.field("Asked", clock(a.AskedAt))
+	facts.field("Expires", clock(a.ExpiresAt)+", which counts as a rejection")
+	if err := facts.flush(); err != nil {
+		return err
+	}
+	s.printBlock("Exactly", spellOut(a.Detail))
+	s.printBlock("Structured answer", spellOut(string(a.Output)))
+	return nil
+}
+
+// spellOut names each character that a terminal would hide or obey, so that a person approves
+// nothing unseen.
+func spellOut(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' || (unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)) {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, "<%U>", r)
+		}
+	}
+	return out.String()
+}
+
+func (s *session) decideCommand(verdict admin.Verdict, done, short string) *cobra.Command {
+	command := &cobra.Command{
+		Use:     string(verdict) + " ID",
+		Short:   short,
+		Example: fmt.Sprintf("  hookline approvals %s 6lxkqzbhm3wfyvd2rj7tcu5ana --reason 'as agreed in INC-212'", verdict),
+		Args:    cobra.ExactArgs(1),
+	}
+	reason := command.Flags().String("reason", "", "why, for the audit log; the model is told why a tool call was rejected")
+	asJSON := jsonFlag(command)
+	command.RunE = s.online(func(ctx context.Context, api *admin.Client, args []string) error {
+		approval, err := api.Decide(ctx, args[0], verdict, *reason)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(s.Stdout, approval)
+		}
+		fmt.Fprintln(s.Stdout, screen.Line(fmt.Sprintf("%s: %s (route %s, event %s).", done, approval.Subject, approval.Route, approval.DeliveryID)))
+		return nil
+	})
+	return command
+}
