@@ -13,7 +13,9 @@ import (
 type RouteConfig struct {
 	// Deliver names the targets of each result.
 	Deliver []string `yaml:"deliver"`
-	// OnFailure names a target that is told of the route's dead letters.
+	// Extra chooses the channel, repository or recipient at those targets.
+	Extra ExtraConfig `yaml:"deliver_extra"`
+	// OnFailure names a target that is told of the route's dead letters and holds.
 	OnFailure string `yaml:"on_failure"`
 }
 

@@ -5,10 +5,20 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/internal/fault"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// outageTries is how often the job at the head of a lane fails before its target is held.
+	outageTries = 3
+	// attemptSlack covers the length of an attempt, and the difference between our clock and a service's.
+	attemptSlack = 5 * time.Minute
 )
 
 // Courier delivers the results of any route to one target. It is safe for concurrent use.
@@ -16,25 +26,86 @@ type Courier struct {
 	to *target.Target
 }
 
+// Receipt is how a delivery ended well.
+type Receipt struct {
+	// Reply is the service's answer in brief, such as "200 OK", or why nothing was sent.
+	Reply string
+	// Skipped means that the target's `when` did not take the result.
+	Skipped bool
+}
+
 // New returns the courier of a target.
 func New(to *target.Target) *Courier { return &Courier{to} }
 
-// Deliver makes one attempt, and returns the service's answer in brief, such as "200 OK". An error
-// carries a verdict, unless it wraps that of ctx.
-func (c *Courier) Deliver(ctx context.Context, job *hooklinev1.Job) (reply string, err error) {
-	result := job.GetResult()
-	if result == nil || job.GetRunId() == "" {
+// Deliver makes one attempt, with the deliver_extra of the job's route. If it fails, the job records
+// how far it came. An error carries a verdict, unless it wraps that of ctx.
+func (c *Courier) Deliver(ctx context.Context, store target.Store, extra Extra, job *hooklinev1.Job) (Receipt, error) {
+	if job.GetResult() == nil || job.GetRunId() == "" {
 		// With no run id, receivers would drop every such result but the first as a repeat.
-		return "", fault.New(fault.Permanent, fault.Corrupt, "the job lacks a result or a run id")
+		return Receipt{}, fault.New(fault.Permanent, fault.Corrupt, "the job lacks a result or a run id")
 	}
-	return c.to.Send(ctx, target.Message{
+	message := c.message(extra, job)
+	if why := c.to.Declines(message); why != "" {
+		return Receipt{Reply: "not sent: when." + why, Skipped: true}, nil
+	}
+	progress := progressOf(job.GetProgress())
+	reply, err := c.to.Send(ctx, store, message, &progress)
+	if err != nil {
+		job.Progress = stored(progress)
+		return Receipt{}, showOutage(job, err)
+	}
+	return Receipt{Reply: reply}, nil
+}
+
+func (c *Courier) message(extra Extra, job *hooklinev1.Job) target.Message {
+	result := job.GetResult()
+	message := target.Message{
 		ID:         messageID(job.GetRunId(), c.to.Name()),
 		Route:      job.GetRoute(),
 		Event:      job.GetEventType(),
 		DeliveryID: job.GetDeliveryId(),
 		Text:       result.GetText(),
 		Output:     result.GetOutput(),
-	})
+		Notice:     result.GetNotice(),
+	}
+	if !message.Notice {
+		message.To = extra.choices(result.GetExtra())
+	}
+	if slices.ContainsFunc(job.GetAttempts(), unanswered) {
+		message.UnsureSince = job.GetAttempts()[0].GetFailedAt().AsTime().Add(-attemptSlack)
+	}
+	return message
+}
+
+func unanswered(attempt *hooklinev1.Attempt) bool {
+	return attempt.GetCause() == string(fault.Unavailable)
+}
+
+// showOutage asks for a pause, which holds the target, once the head of a lane keeps failing. The
+// bus knows an outage by several jobs that fail, and behind that head no other gets a try.
+func showOutage(job *hooklinev1.Job, err error) error {
+	failure, attempts := fault.Of(err), job.GetAttempts()
+	earlier := attempts[max(0, len(attempts)-(outageTries-1)):]
+	if failure.Verdict != fault.Hold || job.GetLaneTicket() == 0 || job.GetFailures() < outageTries-1 ||
+		slices.ContainsFunc(earlier, func(attempt *hooklinev1.Attempt) bool { return !unanswered(attempt) }) {
+		return err
+	}
+	failure.After = max(failure.After, time.Second)
+	return failure
+}
+
+// The stored thread starts with what the progress is of, since it means nothing anywhere else.
+
+func stored(progress target.Progress) *hooklinev1.Progress {
+	if progress.Parts == 0 {
+		return nil
+	}
+	return &hooklinev1.Progress{PartsSent: uint32(progress.Parts), Thread: progress.Of + " " + progress.Thread} //nolint:gosec // There are 100 at most.
+}
+
+func progressOf(stored *hooklinev1.Progress) target.Progress {
+	of, thread, _ := strings.Cut(stored.GetThread(), " ")
+	return target.Progress{Of: of, Parts: int(stored.GetPartsSent()), Thread: thread}
 }
 
 // messageID must not change between releases: receivers drop repeats by it, across an upgrade too.

@@ -42,12 +42,12 @@ func deliver(t *testing.T, name string, job *hooklinev1.Job) (post, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	reply, err := delivery.New(to).Deliver(t.Context(), job)
+	receipt, err := delivery.New(to).Deliver(t.Context(), nil, delivery.Extra{}, job)
 	if err != nil {
 		return post{}, err
 	}
-	if reply != "200 OK" {
-		t.Errorf("got the reply %q", reply)
+	if receipt != (delivery.Receipt{Reply: "200 OK"}) {
+		t.Errorf("got %+v", receipt)
 	}
 	return <-posts, nil
 }

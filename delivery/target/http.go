@@ -57,9 +57,9 @@ type httpBody struct {
 	Output     json.RawMessage `json:"output,omitempty"`
 }
 
-func (o *HTTPOptions) open(client *outbound.Client) (sender, error) {
+func (o *HTTPOptions) open(client *outbound.Client) (service, error) {
 	if o.URL.IsZero() {
-		return nil, setting.Errorf("url", "is missing; give the address to post results to")
+		return service{}, setting.Errorf("url", "is missing; give the address to post results to")
 	}
 	endpoint, err := client.Endpoint(o.URL, outbound.Options{
 		Timeout:    cmp.Or(time.Duration(o.Timeout), outbound.DefaultTimeout),
@@ -67,22 +67,22 @@ func (o *HTTPOptions) open(client *outbound.Client) (sender, error) {
 		Secrets:    append(slices.Collect(maps.Values(o.Headers)), o.Secret),
 	})
 	if err != nil {
-		return nil, setting.At(err, "url")
+		return service{}, setting.At(err, "url")
 	}
 	opened := &httpSender{endpoint: endpoint, header: http.Header{}}
 	for _, name := range slices.Sorted(maps.Keys(o.Headers)) {
 		if err := opened.addHeader(name, o.Headers[name]); err != nil {
-			return nil, setting.At(err, "headers", name)
+			return service{}, setting.At(err, "headers", name)
 		}
 	}
 	opened.header.Set("Content-Type", "application/json")
 	opened.header.Set("User-Agent", cmp.Or(opened.header.Get("User-Agent"), "hookline"))
 	if !o.Secret.IsZero() {
 		if opened.key, err = stdwebhook.Key(o.Secret); err != nil {
-			return nil, setting.At(err, "secret")
+			return service{}, setting.At(err, "secret")
 		}
 	}
-	return opened, nil
+	return service{sender: opened}, nil
 }
 
 func (s *httpSender) addHeader(name string, value secret.Value) error {
@@ -99,26 +99,28 @@ func (s *httpSender) addHeader(name string, value secret.Value) error {
 	return outbound.CheckHeaderValue(value)
 }
 
-func (s *httpSender) send(ctx context.Context, message Message) (string, error) {
-	body, err := json.Marshal(httpBody{
-		Route: message.Route, Event: message.Event, DeliveryID: message.DeliveryID, Text: message.Text, Output: message.Output,
-	})
+func bodyOf(p part) httpBody {
+	return httpBody{Route: p.message.Route, Event: p.message.Event, DeliveryID: p.message.DeliveryID, Text: p.text, Output: p.message.Output}
+}
+
+func (s *httpSender) post(ctx context.Context, p part) (receipt, error) {
+	body, err := json.Marshal(bodyOf(p))
 	if err != nil {
-		return "", fault.New(fault.Permanent, fault.Corrupt, "the result's output is not JSON: %w", err)
+		return receipt{}, fault.New(fault.Permanent, fault.Corrupt, "the result's output is not JSON: %w", err)
 	}
 	// The time of this attempt, not of the result: receivers refuse an old timestamp as a replay.
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	header := maps.Clone(s.header)
-	header[idHeader] = []string{message.ID}
+	header[idHeader] = []string{p.message.ID}
 	header[timestampHeader] = []string{timestamp}
 	if s.key != nil {
-		header[signatureHeader] = []string{stdwebhook.Signature(s.key, message.ID, timestamp, body)}
+		header[signatureHeader] = []string{stdwebhook.Signature(s.key, p.message.ID, timestamp, body)}
 	}
 	reply, err := s.endpoint.Post(ctx, header, body)
 	if err != nil {
-		return "", err
+		return receipt{}, err
 	}
-	return reply.StatusLine(), nil
+	return receipt{reply: reply.StatusLine()}, nil
 }
 
 func (s *httpSender) probe(ctx context.Context) error { return s.endpoint.Probe(ctx) }

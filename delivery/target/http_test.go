@@ -1,4 +1,4 @@
-package target
+package target_test
 
 import (
 	"crypto/hmac"
@@ -12,29 +12,27 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/internal/fault"
 	"github.com/hookline/hookline/internal/fault/faulttest"
-	"github.com/hookline/hookline/internal/secret"
-	"github.com/hookline/hookline/internal/setting"
 )
 
-func openHTTP(t *testing.T, options HTTPOptions, receiver http.HandlerFunc) *Target {
+func openHTTP(t *testing.T, keys string, receiver http.HandlerFunc) *trial {
 	t.Helper()
 	server := httptest.NewServer(receiver)
 	t.Cleanup(server.Close)
-	options.URL = secret.New(server.URL)
-	return open(t, Config{Type: "http", options: &options})
+	return open(t, "type: http, url: "+strconv.Quote(server.URL), keys)
 }
 
 // posted returns the request that message becomes.
-func posted(t *testing.T, options HTTPOptions, message Message) (header http.Header, body string) {
+func posted(t *testing.T, keys string, message target.Message) (header http.Header, body string) {
 	t.Helper()
 	seen := make(chan struct{})
-	reply, err := openHTTP(t, options, func(_ http.ResponseWriter, r *http.Request) {
+	reply, err := openHTTP(t, keys, func(_ http.ResponseWriter, r *http.Request) {
 		defer close(seen)
 		read, _ := io.ReadAll(r.Body)
 		header, body = r.Header, string(read)
-	}).Send(t.Context(), message)
+	}).sendWithin(t.Context(), message)
 	if err != nil || reply != "200 OK" {
 		t.Fatalf("got %q, %v", reply, err)
 	}
@@ -46,7 +44,7 @@ func TestHTTPIsSignedAsStandardWebhooks(t *testing.T) {
 	t.Parallel()
 	key := []byte("0123456789abcdef0123456789abcdef")
 	before := time.Now().Unix()
-	header, body := posted(t, HTTPOptions{Secret: secret.New("whsec_" + base64.StdEncoding.EncodeToString(key))}, sample)
+	header, body := posted(t, "secret: whsec_"+base64.StdEncoding.EncodeToString(key), sample)
 
 	if body != `{"route":"triage","event":"ticket","delivery_id":"d-1","text":"restart db1"}` {
 		t.Errorf("got %s", body)
@@ -64,7 +62,7 @@ func TestHTTPIsSignedAsStandardWebhooks(t *testing.T) {
 
 func TestHTTPWithoutASecretHasHeadersButNoSignature(t *testing.T) {
 	t.Parallel()
-	header, _ := posted(t, HTTPOptions{Headers: map[string]secret.Value{"x-api-key": secret.New("k")}}, sample)
+	header, _ := posted(t, "headers: {x-api-key: k}", sample)
 	for name, want := range map[string]string{
 		"X-Api-Key": "k", "Content-Type": "application/json", "User-Agent": "hookline", "Webhook-Id": "msg_1", "Webhook-Signature": "",
 	} {
@@ -76,19 +74,19 @@ func TestHTTPWithoutASecretHasHeadersButNoSignature(t *testing.T) {
 
 func TestHTTPCarriesOutputAsJSON(t *testing.T) {
 	t.Parallel()
-	if _, body := posted(t, HTTPOptions{}, Message{Output: []byte(`{"n":1.50}`)}); !strings.HasSuffix(body, `"output":{"n":1.50}}`) {
+	if _, body := posted(t, "", target.Message{Output: []byte(`{"n":1.50}`)}); !strings.HasSuffix(body, `"output":{"n":1.50}}`) {
 		t.Errorf("got %s", body)
 	}
-	_, err := openHTTP(t, HTTPOptions{}, http.NotFound).Send(t.Context(), Message{Output: []byte("{")})
+	_, err := openHTTP(t, "", http.NotFound).sendWithin(t.Context(), target.Message{Output: []byte("{")})
 	faulttest.Want(t, err, fault.Permanent, fault.Corrupt)
 }
 
 func TestHTTPSuccessNeedsOnlyItsStatus(t *testing.T) {
 	t.Parallel()
-	reply, err := openHTTP(t, HTTPOptions{}, func(w http.ResponseWriter, _ *http.Request) {
+	reply, err := openHTTP(t, "", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "100")
 		w.WriteHeader(http.StatusAccepted)
-	}).Send(t.Context(), sample)
+	}).sendWithin(t.Context(), sample)
 	if err != nil || reply != "202 Accepted" {
 		t.Errorf("got %q, %v", reply, err)
 	}
@@ -96,9 +94,9 @@ func TestHTTPSuccessNeedsOnlyItsStatus(t *testing.T) {
 
 func TestHTTPTimeoutHolds(t *testing.T) {
 	t.Parallel()
-	_, err := openHTTP(t, HTTPOptions{Timeout: setting.Duration(20 * time.Millisecond)}, func(_ http.ResponseWriter, r *http.Request) {
+	_, err := openHTTP(t, "timeout: 20ms", func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
-	}).Send(t.Context(), sample)
+	}).sendWithin(t.Context(), sample)
 	faulttest.Want(t, err, fault.Hold, fault.Unavailable, "within 20ms")
 }

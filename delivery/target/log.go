@@ -16,19 +16,19 @@ func LogConfig() Config { return Config{Type: "log"} }
 
 type logOptions struct{}
 
-func (*logOptions) open(*outbound.Client) (sender, error) { return logSender{}, nil }
+func (*logOptions) open(*outbound.Client) (service, error) { return service{sender: logSender{}}, nil }
 
 // logSender writes to the logger in the context, which names the route and the delivery id.
 type logSender struct{}
 
-func (logSender) send(ctx context.Context, message Message) (string, error) {
+func (logSender) post(ctx context.Context, p part) (receipt, error) {
 	// Fields are escaped on a terminal too, unlike the message, so no text can forge a line.
-	line := zerolog.Ctx(ctx).Info().Str("text", message.Text)
-	if len(message.Output) > 0 {
-		line = line.Bytes("output", message.Output)
+	line := zerolog.Ctx(ctx).Info().Str("text", p.text)
+	if len(p.message.Output) > 0 {
+		line = line.Bytes("output", p.message.Output)
 	}
 	line.Msg("result")
-	return "logged", nil
+	return receipt{reply: "logged"}, nil
 }
 
 func (logSender) probe(context.Context) error { return nil }

@@ -7,26 +7,66 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hookline/hookline/delivery/markup"
 	"github.com/hookline/hookline/internal/outbound"
 	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
 )
 
 const defaultSlots = 16
 
-// kinds makes the empty options of each `type`.
-var kinds = map[string]func() options{
-	"http": func() options { return new(HTTPOptions) },
-	"log":  func() options { return new(logOptions) },
+// kinds has a row for each `type`.
+var kinds = map[string]kind{
+	"discord":        {options: empty[discordOptions], lane: chatLane},
+	"email":          {options: empty[emailOptions]},
+	"github_comment": {options: empty[githubOptions], lane: issueLane},
+	"gitlab_note":    {options: empty[gitlabOptions], lane: issueLane},
+	"homeassistant":  {options: empty[homeAssistantOptions], lane: oneLane},
+	"http":           {options: empty[HTTPOptions]},
+	"log":            {options: empty[logOptions]},
+	"pagerduty":      {options: empty[pagerDutyOptions]},
+	"slack":          {options: empty[slackOptions], lane: chatLane},
+	"teams":          {options: empty[teamsOptions], lane: oneLane},
+	"telegram":       {options: empty[telegramOptions], lane: chatLane},
 }
+
+// kind is what a process knows of a target without its secrets.
+type kind struct {
+	options func() options
+	// lane lists the keys that tell one conversation from another. It is nil where order does not matter.
+	lane []Key
+}
+
+var (
+	oneLane   = []Key{}
+	chatLane  = []Key{ChatID}
+	issueLane = []Key{Repo, PRNumber, IssueNumber}
+)
 
 // options is a kind's own config keys.
 type options interface {
 	// open checks the keys, and connects to nothing.
-	open(client *outbound.Client) (sender, error)
+	open(client *outbound.Client) (service, error)
+}
+
+func empty[T any, P interface {
+	*T
+	options
+}]() options {
+	return P(new(T))
+}
+
+// service is an opened kind. Only its sender is required.
+type service struct {
+	sender
+	// split renders a text as the posts that it takes. It is nil where Markdown goes as it is.
+	split      func(*markup.Document) []string
+	addressing addressing
+	pacing     pacing
 }
 
 type sender interface {
-	send(ctx context.Context, message Message) (reply string, err error)
+	post(ctx context.Context, p part) (receipt, error)
 	probe(ctx context.Context) error
 }
 
@@ -35,6 +75,12 @@ type Config struct {
 	Type string `yaml:"type"`
 	// Concurrency is how many messages are sent at once.
 	Concurrency *int `yaml:"concurrency"`
+	// RateLimit replaces the service's documented rate.
+	RateLimit RateLimit `yaml:"rate_limit"`
+	// Template words the message. It and When read the fields of a [Message].
+	Template string `yaml:"template"`
+	// When lists filters, all of which a result must match to be sent.
+	When []router.FilterConfig `yaml:"when"`
 
 	options options
 }
@@ -43,7 +89,7 @@ type Config struct {
 // loader to fill. Each call returns the same one.
 func (c *Config) Options() (any, error) {
 	if c.options == nil {
-		empty, ok := kinds[c.Type]
+		row, ok := kinds[c.Type]
 		if !ok {
 			known := strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
 			if c.Type == "" {
@@ -51,7 +97,7 @@ func (c *Config) Options() (any, error) {
 			}
 			return nil, setting.Errorf("type", "%q is not a kind of target; use one of: %s", c.Type, known)
 		}
-		c.options = empty()
+		c.options = row.options()
 	}
 	return c.options, nil
 }
@@ -64,22 +110,23 @@ func (c Config) Slots() int {
 	return *c.Concurrency
 }
 
-// Message is a result as a target sees it.
-type Message struct {
-	// ID is the same each time that this result is sent to this target.
-	ID         string
-	Route      string
-	Event      string
-	DeliveryID string
-	Text       string
-	// Output is JSON, where the route asks for a structured answer.
-	Output []byte
+// Ordered reports whether the messages for one destination go one at a time.
+func (c Config) Ordered() bool { return kinds[c.Type].lane != nil }
+
+// Lane names the destination at an ordered target, given the values that a payload has chosen.
+func (c Config) Lane(chosen map[string]string) string {
+	lane := c.Type
+	for _, key := range kinds[c.Type].lane {
+		lane += " " + strings.ToLower(chosen[string(key)])
+	}
+	return lane
 }
 
-// Target is one configured destination. It is safe for concurrent use.
+// Target is one configured service. It is safe for concurrent use.
 type Target struct {
-	name   string
-	sender sender
+	name    string
+	service service
+	wording wording
 }
 
 // New checks cfg, and connects to nothing.
@@ -94,20 +141,17 @@ func New(name string, cfg Config, client *outbound.Client) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Target{name: name, sender: opened}, nil
+	opened.pacing.settle(name, cfg)
+	words, err := newWording(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Target{name: name, service: opened, wording: words}, nil
 }
 
 // Name is the target's key under `targets`.
 func (t *Target) Name() string { return t.name }
 
-// Send makes one attempt, and returns the service's answer in brief. An error carries a verdict,
-// unless it wraps that of ctx.
-func (t *Target) Send(ctx context.Context, message Message) (reply string, err error) {
-	if err := ctx.Err(); err != nil {
-		return "", err
-	}
-	return t.sender.send(ctx, message)
-}
-
-// Probe checks that the target can be reached, and sends no message.
-func (t *Target) Probe(ctx context.Context) error { return t.sender.probe(ctx) }
+// Probe checks that the target can be reached, and its credential where the service has a way to.
+// It sends no message.
+func (t *Target) Probe(ctx context.Context) error { return t.service.probe(ctx) }

@@ -7,37 +7,51 @@ import (
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router"
 )
 
 // addressed is the outcome of a run whose result goes to the route's targets.
-func addressed(_ *config.Config, route *config.Route, _ *pb.Job, result *pb.Result) bus.Outcome {
-	return bus.Outcome{Result: result, Targets: route.Config.Delivery.Targets()}
+func addressed(cfg *config.Config, route *config.Route, job *pb.Job, result *pb.Result) bus.Outcome {
+	result.Extra = route.Extra.Render(router.Event{Type: job.GetEventType(), Payload: job.GetEvent().GetPayload()})
+	outcome := bus.Outcome{Result: result, Targets: route.Config.Delivery.Targets()}
+	for _, name := range outcome.Targets {
+		if target := cfg.Targets[name].Config; target.Ordered() {
+			if outcome.Lanes == nil {
+				outcome.Lanes = map[string]string{}
+			}
+			outcome.Lanes[name] = bus.KeyToken(target.Lane(result.GetExtra()))
+		}
+	}
+	return outcome
 }
 
 // deliveryStages has a stage for each target of the route, and for those that only get its notices.
 func (w *wiring) deliveryStages(cfg *config.Config, route *config.Route, notified ...string) []bus.Stage {
 	names := slices.Concat(route.Config.Delivery.Targets(), notified)
 	slices.Sort(names)
+	// The stages share one stream, so they must agree on this.
+	ordered := route.Config.Router.OrderKey != "" ||
+		slices.ContainsFunc(route.Config.Delivery.Targets(), func(name string) bool { return cfg.Targets[name].Config.Ordered() })
 	var stages []bus.Stage
 	for _, name := range slices.Compact(names) {
 		if name != "" {
-			stages = append(stages, w.deliveryStage(route, cfg.Targets[name]))
+			stages = append(stages, w.deliveryStage(route, cfg.Targets[name], ordered))
 		}
 	}
 	return stages
 }
 
-func (w *wiring) deliveryStage(route *config.Route, target *config.Target) bus.Stage {
+func (w *wiring) deliveryStage(route *config.Route, target *config.Target, ordered bool) bus.Stage {
 	return bus.Stage{
 		Route:     route.Name,
 		Target:    target.Name,
 		Slots:     target.Slots(),
 		Service:   "target " + target.Name,
-		Ordered:   route.Config.Router.OrderKey != "",
+		Ordered:   ordered,
 		OnFailure: route.Config.Delivery.OnFailure,
 		Handle: func(ctx context.Context, job *pb.Job) (bus.Outcome, error) {
-			reply, err := target.Courier.Deliver(ctx, job)
-			return bus.Outcome{Reply: reply}, err
+			receipt, err := target.Courier.Deliver(ctx, w.bus, route.Extra, job)
+			return bus.Outcome{Reply: receipt.Reply, NoCall: receipt.Skipped}, err
 		},
 	}
 }

@@ -1,0 +1,78 @@
+package target
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/delivery/markup"
+	"github.com/hookline/hookline/delivery/pace"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/secret"
+)
+
+var (
+	// gitlabProject is a path with its groups, or a number.
+	gitlabProject = regexp.MustCompile(`^` + repoSegment + `(/` + repoSegment + `)*$`)
+	// gitlabRates is GitLab.com's. A server of one's own allows 300 by default.
+	gitlabRates = []pace.Rate{{Count: 60, Per: time.Minute}}
+)
+
+type gitlabOptions struct {
+	forgeKeys `yaml:",inline"`
+}
+
+type gitlab struct{ api *api }
+
+func (o *gitlabOptions) open(client *outbound.Client) (service, error) {
+	if err := checkToken("token", o.Token, "an access token with the scope api"); err != nil {
+		return service{}, err
+	}
+	keys := o.hostedKeys
+	keys.BaseURL = secret.New(strings.TrimSuffix(strings.TrimRight(keys.BaseURL.Reveal(), "/"), "/api/v4"))
+	opened, err := keys.connect(client, "https://gitlab.com", readGitLab, o.Token)
+	if err != nil {
+		return service{}, err
+	}
+	opened.header.Set("Private-Token", o.Token.Reveal())
+	places, err := o.addressing(gitlabProject)
+	return service{
+		sender:     &gitlab{opened},
+		split:      splitAt(markup.GitLab, 1_000_000-markRoom, markup.Bytes),
+		addressing: places,
+		pacing:     pacing{account: accountOf(opened, o.Token.Reveal()), overall: gitlabRates},
+	}, err
+}
+
+func (g *gitlab) post(ctx context.Context, p part) (receipt, error) {
+	noted := "merge_requests"
+	if p.to[IssueNumber] != "" {
+		noted = "issues"
+	}
+	said, err := comment(ctx, g.api, request{
+		path:  []string{"api", "v4", "projects", p.to[Repo], noted, numberOf(p.to), "notes"},
+		query: url.Values{"order_by": {"created_at"}, "sort": {"desc"}, "per_page": {"100"}},
+	}, p)
+	return said.receipt("id"), err
+}
+
+func (g *gitlab) probe(ctx context.Context) error { return g.api.check(ctx, "api", "v4", "user") }
+
+// readGitLab leaves an answer with `error`, such as insufficient_scope, to hold the target.
+func readGitLab(reply outbound.Reply) outbound.Problem {
+	switch message := gjson.GetBytes(reply.Body, "message").Str; {
+	case reply.Status == http.StatusAccepted:
+		return outbound.Problem{Status: http.StatusBadRequest, Message: "the note held only quick actions, and was not saved"}
+	case reply.Status == http.StatusTooManyRequests:
+		return forgeThrottled(reply, "RateLimit-", message)
+	case reply.Status == http.StatusForbidden && strings.Contains(message, "account"):
+		return outbound.Problem{Message: message} // It is blocked or deactivated.
+	default:
+		return readForge(reply, message)
+	}
+}

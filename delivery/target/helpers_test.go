@@ -1,0 +1,162 @@
+package target_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/delivery/target"
+	"github.com/hookline/hookline/delivery/target/targettest"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/config"
+	"github.com/hookline/hookline/internal/outbound"
+)
+
+// store is one real broker for all tests, whose services all differ in their addresses.
+var store *bus.Bus
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "target-test")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	if store, err = bus.Open(bus.Config{DataDir: dir}, zerolog.Nop()); err != nil {
+		panic(err)
+	}
+	defer store.Close()
+	if err := store.Prepare(context.Background(), nil); err != nil {
+		panic(err)
+	}
+	// The tests mostly wait for their turns.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+var sample = target.Message{ID: "msg_1", Route: "triage", Event: "ticket", DeliveryID: "d-1", Text: "restart db1"}
+
+func saying(text string) target.Message {
+	message := sample
+	message.Text = text
+	return message
+}
+
+// load has the real loader make a target of the inside of a YAML flow map.
+func load(t *testing.T, keys ...string) (*target.Target, error) {
+	t.Helper()
+	client := outbound.New()
+	t.Cleanup(client.Close)
+	source := "targets: {it: {" + strings.Join(slices.DeleteFunc(keys, func(key string) bool { return key == "" }), ", ") + "}}"
+	loaded, err := config.Parse("hookline.yaml", []byte(source), ".", config.Options{Needs: config.Needs{Delivery: true}, Client: client})
+	if err != nil {
+		return nil, err
+	}
+	return loaded.Targets["it"].Target, nil
+}
+
+// trial is a target with its service, if that is a stand-in.
+type trial struct {
+	*target.Target
+	*targettest.Service
+	t        *testing.T
+	progress target.Progress
+	log      bytes.Buffer
+}
+
+func open(t *testing.T, keys ...string) *trial {
+	t.Helper()
+	opened, err := load(t, keys...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &trial{Target: opened, t: t}
+}
+
+// paced keeps both sides to the service's rates.
+func paced(t *testing.T, service *targettest.Service, keys ...string) *trial {
+	t.Helper()
+	tr := open(t, append(keys, service.Keys)...)
+	tr.Service = service
+	return tr
+}
+
+func unpaced(t *testing.T, service *targettest.Service, keys ...string) *trial {
+	t.Helper()
+	service.LiftRates()
+	return paced(t, service, append(keys, "rate_limit: off")...)
+}
+
+// sendWithin goes on from the last failure, and fails the test if a secret shows anywhere.
+func (tr *trial) sendWithin(ctx context.Context, message target.Message) (string, error) {
+	tr.t.Helper()
+	reply, err := tr.Send(zerolog.New(&tr.log).WithContext(ctx), store, message, &tr.progress)
+	shown := fmt.Sprintf("%s %+v %+v %s", reply, err, tr.progress, &tr.log)
+	for _, secret := range []string{targettest.Marker, base64.StdEncoding.EncodeToString([]byte("\x00bot\x00" + targettest.Token))} {
+		if strings.Contains(shown, secret) {
+			tr.t.Errorf("a secret leaked: %s", shown)
+		}
+	}
+	if err == nil {
+		tr.progress = target.Progress{}
+	}
+	return reply, err
+}
+
+func (tr *trial) send(message target.Message) error {
+	tr.t.Helper()
+	_, err := tr.sendWithin(tr.t.Context(), message)
+	return err
+}
+
+// deliver returns the posts that a message becomes.
+func (tr *trial) deliver(message target.Message) []targettest.Post {
+	tr.t.Helper()
+	before := len(tr.Posts())
+	if reply, err := tr.sendWithin(tr.t.Context(), message); err != nil || reply == "" {
+		tr.t.Fatalf("got %q, %v", reply, err)
+	}
+	return tr.Posts()[before:]
+}
+
+// one returns the only post that a message becomes.
+func (tr *trial) one(message target.Message) targettest.Post {
+	tr.t.Helper()
+	posts := tr.deliver(message)
+	if len(posts) != 1 {
+		tr.t.Fatalf("got %d posts: %v", len(posts), posts)
+	}
+	return posts[0]
+}
+
+func textOf(posts []targettest.Post) string {
+	var text strings.Builder
+	for _, post := range posts {
+		text.WriteString(post.Text + "\n")
+	}
+	return text.String()
+}
+
+// answering returns the address of a server with one answer. Headers are names and values in turn.
+func answering(t *testing.T, status int, body string, header ...string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for i := 0; i < len(header); i += 2 {
+			w.Header().Set(header[i], header[i+1])
+		}
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}

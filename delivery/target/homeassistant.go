@@ -1,0 +1,108 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/hookline/hookline/delivery/markup"
+	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
+)
+
+const (
+	persistentNotifier = "persistent_notification"
+	entityNotifier     = "send_message"
+	// pushBytes leaves room for the rest in the 4 KB of a phone's notification.
+	pushBytes = 3000
+)
+
+var (
+	notifierName  = regexp.MustCompile(`^[a-z0-9_]+$`)
+	errNoNotifier = errors.New("this Home Assistant has no such action; check the target's service")
+)
+
+type homeAssistantOptions struct {
+	hostedKeys `yaml:",inline"`
+	Token      secret.Value `yaml:"token"`
+	// Service is a notify action, persistent_notification by default.
+	Service string `yaml:"service"`
+	// EntityID names a notify entity instead.
+	EntityID string `yaml:"entity_id"`
+	// Title is a template. The default is the route's name.
+	Title string `yaml:"title"`
+}
+
+type homeAssistant struct {
+	api              *api
+	notifier, entity string
+	title            *router.Template
+}
+
+type notification struct {
+	Entity  string `json:"entity_id,omitempty"`
+	Title   string `json:"title"`
+	Message string `json:"message"`
+	// With an id or a tag, a repeat replaces the first.
+	Data struct {
+		ID  string `json:"notification_id,omitempty"`
+		Tag string `json:"tag,omitempty"`
+	} `json:"data,omitzero"`
+}
+
+func (o *homeAssistantOptions) open(client *outbound.Client) (service, error) {
+	made := &homeAssistant{notifier: cmp.Or(strings.TrimPrefix(o.Service, "notify."), persistentNotifier), entity: o.EntityID}
+	switch {
+	case o.BaseURL.IsZero():
+		return service{}, setting.Errorf("base_url", "is missing; give Home Assistant's address, such as http://homeassistant.local:8123")
+	case !notifierName.MatchString(made.notifier):
+		return service{}, setting.Errorf("service", "%q is not a notify action; write it as mobile_app_pixel", o.Service)
+	case o.EntityID != "" && o.Service != "" && made.notifier != entityNotifier:
+		return service{}, setting.Errorf("entity_id", "stands beside service; remove one")
+	case o.EntityID != "":
+		made.notifier = entityNotifier
+	}
+	err := checkToken("token", o.Token, "a long-lived access token")
+	if err != nil {
+		return service{}, err
+	}
+	if made.api, err = o.connect(client, "", nil, o.Token); err != nil {
+		return service{}, err
+	}
+	made.api.header.Set("Authorization", "Bearer "+o.Token.Reveal())
+	made.title, err = optionalTemplate("title", cmp.Or(o.Title, "{route}"))
+	if made.notifier == persistentNotifier {
+		return service{sender: made, split: whole(markup.Plain)}, err
+	}
+	return service{sender: made, split: splitAt(markup.Plain, pushBytes, markup.JSONBytes)}, err
+}
+
+func (h *homeAssistant) post(ctx context.Context, p part) (receipt, error) {
+	note := notification{Entity: h.entity, Title: p.heading(h.title, 100), Message: p.text}
+	if h.notifier == persistentNotifier {
+		note.Data.ID = p.id
+	} else if strings.HasPrefix(h.notifier, "mobile_app_") {
+		note.Data.Tag = p.id
+	}
+	said, err := h.api.call(ctx, request{path: []string{"api", "services", "notify", h.notifier}, body: note})
+	if err != nil && fault.Of(err).Verdict == fault.Permanent {
+		// The same 400 answers for a notifier that is not there, as while Home Assistant starts.
+		if missing := h.probe(ctx); errors.Is(missing, errNoNotifier) {
+			err = missing
+		}
+	}
+	return receipt{reply: said.StatusLine()}, err
+}
+
+func (h *homeAssistant) probe(ctx context.Context) error {
+	said, err := h.api.call(ctx, request{path: []string{"api", "services"}})
+	if err != nil || !said.get("@this").IsArray() || said.get(`#(domain=="notify").services.`+h.notifier).Exists() {
+		return err
+	}
+	return fault.New(fault.Hold, fault.Unavailable, "notify.%s: %w", h.notifier, errNoNotifier)
+}

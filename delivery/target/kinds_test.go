@@ -1,0 +1,111 @@
+package target_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/hookline/hookline/delivery/target"
+	"github.com/hookline/hookline/delivery/target/targettest"
+	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/fault/faulttest"
+	"github.com/hookline/hookline/internal/ownmark"
+)
+
+func TestCommentsAndPostsCarryTheirMark(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"github_comment", "gitlab_note"} {
+		post := contracts[name].open(t).one(saying("```\nleft open"))
+		if own, err := ownmark.Verify(t.Context(), store, post.Source); !own || err != nil || strings.TrimSpace(post.Text) != "left open" {
+			t.Errorf("got %v, %v for %q", own, err, post.Source)
+		}
+	}
+	if post := contracts["slack webhook"].open(t).one(sample); !strings.Contains(post.Request, `"event_type":"`+ownmark.SlackEventType) {
+		t.Errorf("got %s", post.Request)
+	}
+}
+
+func TestAnAppMakesOneTokenForABurstAndAnotherWhenThatIsRevoked(t *testing.T) {
+	t.Parallel()
+	tr := contracts["github_comment app"].open(t)
+	var burst sync.WaitGroup
+	for range 8 {
+		burst.Go(func() {
+			if _, err := tr.Send(t.Context(), store, sample, new(target.Progress)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if burst.Wait(); tr.Minted() != 1 {
+		t.Errorf("a burst made %d tokens", tr.Minted())
+	}
+	tr.SetToken("ghs_7_" + targettest.Marker + ".second.token")
+	if tr.one(sample); tr.Minted() != 2 {
+		t.Errorf("%d tokens were made", tr.Minted())
+	}
+	tr.Script(targettest.Outage)
+	faulttest.Want(t, tr.send(sample), fault.Hold, fault.Unavailable, "[secret]")
+}
+
+func TestAMissingInstallationIsOneRepositorysFaultUnlessTheConfigNamesIt(t *testing.T) {
+	t.Parallel()
+	elsewhere := "repo: other/site, pr_number: 1"
+	faulttest.Want(t, unpaced(t, targettest.GitHubApp(t), elsewhere).send(sample), fault.Permanent, fault.Rejected, "installation on other/site")
+	faulttest.Want(t, unpaced(t, targettest.GitHubApp(t), elsewhere, "installation_id: 5").send(sample), fault.Hold, fault.Credentials)
+	unpaced(t, targettest.GitHubApp(t), elsewhere, "installation_id: 99").one(sample)
+}
+
+func TestHomeAssistantNotifiers(t *testing.T) {
+	t.Parallel()
+	post := unpaced(t, targettest.HomeAssistant(t), `entity_id: notify.hall, title: "{route}: {event}"`).one(sample)
+	if post.To != "notify.hall" || post.Title != "triage: ticket" {
+		t.Errorf("got %+v", post)
+	}
+	absent := unpaced(t, targettest.HomeAssistant(t), "service: notify.mobile_app_lost")
+	for _, err := range []error{absent.send(sample), absent.Probe(t.Context())} {
+		faulttest.Want(t, err, fault.Hold, fault.Unavailable, "notify.mobile_app_lost")
+	}
+}
+
+func TestMailHasTextHTMLAndOnlyItsOwnHeaders(t *testing.T) {
+	t.Parallel()
+	tr := unpaced(t, targettest.StartTLS(t), `to: [ops@example.com, "Zoë <zoe@example.com>"], subject: "{route}: {title}"`)
+	message := structured(`{"title":"Größe\r\nBcc: eve@evil.test =?utf-8?q?=0A?= ` + strings.Repeat("x", 2000) + `"}`)
+	message.Text = "**disk < 5%**\n\n.\n\n" + strings.Repeat("y", 5000)
+	post := tr.one(message)
+	if !strings.HasPrefix(post.Title, "triage: Größe Bcc: eve@evil.test") || len(post.Effects) > 0 || post.Key != "<msg_1@example.com>" ||
+		post.To != "ops@example.com, zoe@example.com" || !strings.HasPrefix(post.Text, "disk < 5%\n\n.\n\nyyy") ||
+		!regexp.MustCompile(`<(b|strong)>disk &lt; 5%</`).MatchString(post.Source) || !strings.Contains(post.Request, "Auto-Submitted: auto-generated") {
+		t.Errorf("got %.900q", fmt.Sprintf("%+v", post))
+	}
+	faulttest.Want(t, tr.send(saying(strings.Repeat("word ", targettest.MaxMail/5))), fault.Permanent, fault.TooLarge)
+}
+
+func TestMailRecipientsFailOneByOne(t *testing.T) {
+	t.Parallel()
+	tr := unpaced(t, targettest.StartTLS(t), "to: ["+targettest.UnknownMailbox+", ops@example.com]")
+	reply, err := tr.sendWithin(t.Context(), sample)
+	if err != nil || reply != "250, but 1 of 2 recipients were refused" || tr.Posts()[0].To != "ops@example.com" ||
+		!strings.Contains(tr.log.String(), targettest.UnknownMailbox) {
+		t.Errorf("got %q, %v, and the log %s", reply, err, &tr.log)
+	}
+	tr = unpaced(t, targettest.StartTLS(t), "to: [ops@example.com, "+targettest.FullMailbox+"]")
+	if faulttest.Want(t, tr.send(sample), fault.Hold, fault.Unavailable, "452"); len(tr.Posts()) > 0 {
+		t.Error("the retry would repeat the mail")
+	}
+}
+
+func TestMailNeverFallsBackOnAnUntrustedConnection(t *testing.T) {
+	t.Parallel()
+	bare := targettest.NoTLS(t)
+	unpaced(t, bare, "to: ops@example.com").one(sample)
+	bare.Keys = strings.Replace(bare.Keys, "tls: none, ", "", 1)
+	faulttest.Want(t, unpaced(t, bare, "to: ops@example.com").send(sample), fault.Hold, fault.Unavailable, "offers no STARTTLS")
+
+	for _, stranger := range []*targettest.Service{targettest.StartTLS(t), targettest.ImplicitTLS(t)} {
+		stranger.Keys = regexp.MustCompile(`ca_file: "[^"]*", `).ReplaceAllString(stranger.Keys, "")
+		faulttest.Want(t, unpaced(t, stranger, "to: ops@example.com").send(sample), fault.Hold, fault.Unavailable, "certificate")
+	}
+}

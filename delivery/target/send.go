@@ -1,0 +1,140 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hookline/hookline/delivery/markup"
+	"github.com/hookline/hookline/delivery/pace"
+	"github.com/hookline/hookline/internal/fault"
+)
+
+// maxParts keeps one result from filling a channel for an hour.
+const maxParts = 100
+
+// Store holds the documents that all processes share.
+type Store = pace.Store
+
+// Message is a result as a target sees it.
+type Message struct {
+	// ID is the same each time that this result is sent to this target.
+	ID         string
+	Route      string
+	Event      string
+	DeliveryID string
+	// Text is Markdown.
+	Text string
+	// Output is JSON, where the route asks for a structured answer.
+	Output []byte
+	// Notice marks hookline's own word, to which neither `template` nor `when` applies.
+	Notice bool
+	// To is what the route says about the destination.
+	To Choices
+	// UnsureSince is set if an earlier attempt, made after that time, may have arrived after all.
+	UnsureSince time.Time
+}
+
+// Progress is how much of a long message has been sent.
+type Progress struct {
+	// Of identifies the parts and their destination. If either has changed, sending starts again.
+	Of    string
+	Parts int
+	// Thread is the service's id for the first part, which the others follow.
+	Thread string
+}
+
+// part is one post.
+type part struct {
+	message Message
+	// document is nil where the service has no split.
+	document *markup.Document
+	text     string
+	// id is the same each time that this part is sent, and tells nothing of the next one's.
+	id     string
+	to     address
+	thread string
+	store  Store
+}
+
+// receipt is a service's answer to a post that it took.
+type receipt struct {
+	reply string
+	// id is the post's own, for later ones to follow.
+	id string
+	// pause is how long the service wants no further post.
+	pause time.Duration
+}
+
+// Send makes one attempt, from the part that progress has come to, and advances it. It returns the
+// service's answer in brief. An error carries a verdict, unless it wraps that of ctx.
+func (t *Target) Send(ctx context.Context, store Store, message Message, progress *Progress) (reply string, err error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	p := part{message: message, store: store}
+	if p.to, err = t.service.addressing.resolve(message.To, t.service.addressing.admit); err != nil {
+		return "", fault.New(fault.Permanent, fault.Rejected, "%w", err)
+	}
+	if t.service.split == nil {
+		p.text = t.wording.text(message)
+		sent, err := t.post(ctx, p)
+		return sent.reply, err
+	}
+	p.document = t.wording.document(message)
+	switch texts := t.service.split(p.document); {
+	case len(texts) == 0 || strings.TrimSpace(texts[0]) == "":
+		return "", fault.New(fault.Permanent, fault.Rejected, "the message has no text; check the target's template")
+	case len(texts) > maxParts:
+		return "", fault.New(fault.Permanent, fault.TooLarge,
+			"the text would take %d posts, and %d is the limit; cut it with a template such as {text:20000}", len(texts), maxParts)
+	default:
+		return t.postEach(ctx, p, texts, progress)
+	}
+}
+
+func (t *Target) postEach(ctx context.Context, p part, texts []string, progress *Progress) (reply string, err error) {
+	if of := digest(t.name, fmt.Sprint(p.to), digest(texts...)); progress.Of != of {
+		*progress = Progress{Of: of}
+	}
+	for ; progress.Parts < len(texts); progress.Parts++ {
+		p.text, p.thread = texts[progress.Parts], progress.Thread
+		p.id = digest(p.message.ID, progress.Of, strconv.Itoa(progress.Parts))
+		sent, err := t.post(ctx, p)
+		if err != nil && len(texts) > 1 {
+			err = fmt.Errorf("part %d of %d: %w", progress.Parts+1, len(texts), err)
+		}
+		if err != nil {
+			return "", err
+		}
+		if progress.Parts == 0 {
+			progress.Thread = sent.id
+		}
+		reply = sent.reply
+		p.message.UnsureSince = time.Time{} // No attempt has come further than this.
+	}
+	if len(texts) > 1 {
+		reply += fmt.Sprintf(", in %d parts", len(texts))
+	}
+	return reply, nil
+}
+
+// digest has 24 characters, which fit Discord's nonce.
+func digest(texts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(texts, "\x00")))
+	return hex.EncodeToString(sum[:12])
+}
+
+func splitAt(dialect markup.Dialect, most int, unit markup.Unit) func(*markup.Document) []string {
+	return func(document *markup.Document) []string {
+		return document.Split(dialect, markup.Limit{Max: most, Unit: unit})
+	}
+}
+
+func whole(dialect markup.Dialect) func(*markup.Document) []string {
+	return func(document *markup.Document) []string { return []string{document.Render(dialect)} }
+}

@@ -1,0 +1,126 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/delivery/markup"
+	"github.com/hookline/hookline/delivery/pace"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/ownmark"
+)
+
+var (
+	slackChannel = chatLevel(`^[#@]?[\pL\pM\pN_][\pL\pM\pN_.-]*$`, "C0123456789")
+	slackThread  = threadLevel(`^\d+\.\d+$`, "1712345678.000100")
+	slackRates   = []pace.Rate{{Count: 1, Per: time.Second}}
+)
+
+// slackErrors has the status that means what each error does. Any other error is about one message
+// or one channel.
+var slackErrors = map[string]int{
+	"invalid_auth": 401, "not_authed": 401, "token_revoked": 401, "token_expired": 401, "account_inactive": 401,
+	"missing_scope": 401, "not_allowed_token_type": 401, "two_factor_setup_required": 401,
+	"ratelimited": 429, "rate_limited": 429,
+	"message_limit_exceeded": 402,
+	"msg_too_long":           413,
+	"service_unavailable":    503, "request_timeout": 503, "internal_error": 503, "fatal_error": 503,
+	"team_added_to_org": 503, "org_login_required": 503, "unknown_method": 503,
+}
+
+type slackOptions struct {
+	botOrWebhook `yaml:",inline"`
+}
+
+type slack struct {
+	api     *api
+	webhook bool
+}
+
+// slackPost leaves out link_names, with which a bare @here would ping.
+type slackPost struct {
+	Channel     string        `json:"channel,omitempty"`
+	Thread      string        `json:"thread_ts,omitempty"`
+	Text        string        `json:"text"`
+	UnfurlLinks bool          `json:"unfurl_links"`
+	UnfurlMedia bool          `json:"unfurl_media"`
+	Metadata    slackMetadata `json:"metadata"`
+}
+
+type slackMetadata struct {
+	EventType string `json:"event_type"`
+	Payload   struct {
+		ID string `json:"id"`
+	} `json:"event_payload"`
+}
+
+func (o *slackOptions) open(client *outbound.Client) (service, error) {
+	levels, read := []level{slackChannel, slackThread}, readSlack
+	if o.isWebhook() {
+		levels, read = levels[1:], readSlackWebhook
+	}
+	opened, err := o.connect(client, "https://slack.com/api", "Bearer", read)
+	if err != nil {
+		return service{}, err
+	}
+	places, err := o.addressing(levels...)
+	return service{
+		sender:     &slack{opened, o.isWebhook()},
+		split:      splitAt(markup.Slack, 4000, markup.UTF16),
+		addressing: places,
+		pacing: pacing{
+			account: accountOf(opened, o.Token.Reveal()),
+			channel: func(to address) (string, []pace.Rate) { return to[ChatID], slackRates },
+		},
+	}, err
+}
+
+func (s *slack) post(ctx context.Context, p part) (receipt, error) {
+	post := slackPost{Channel: p.to[ChatID], Thread: cmp.Or(p.to[Thread], p.thread), Text: p.text}
+	post.Metadata.EventType, post.Metadata.Payload.ID = ownmark.SlackEventType, p.id
+	call := request{path: []string{"chat.postMessage"}, body: post}
+	if s.webhook {
+		call.path = nil
+	}
+	said, err := s.api.call(ctx, call)
+	return said.receipt("ts"), err
+}
+
+func (s *slack) probe(ctx context.Context) error {
+	if s.webhook {
+		return s.api.endpoint.Probe(ctx)
+	}
+	_, err := s.api.call(ctx, request{path: []string{"auth.test"}, body: struct{}{}})
+	return err
+}
+
+// readSlack finds the errors that come with 200.
+func readSlack(reply outbound.Reply) outbound.Problem {
+	ok, word := gjson.GetBytes(reply.Body, "ok"), gjson.GetBytes(reply.Body, "error").Str
+	switch {
+	case reply.Status/100 != 2:
+		return outbound.Problem{Message: word}
+	case !ok.IsBool():
+		return notTheAPI
+	case ok.Bool():
+		return outbound.Problem{}
+	default:
+		return outbound.Problem{Status: cmp.Or(slackErrors[word], http.StatusBadRequest), Message: word}
+	}
+}
+
+// readSlackWebhook holds for a channel that is gone too: it is the only one, and takes a new URL to mend.
+func readSlackWebhook(reply outbound.Reply) outbound.Problem {
+	switch {
+	case reply.Status == http.StatusNotFound, reply.Status == http.StatusGone:
+		return outbound.Problem{Status: http.StatusUnauthorized}
+	case gjson.GetBytes(reply.Body, "ok").Exists():
+		return readSlack(reply)
+	default:
+		return outbound.Problem{}
+	}
+}

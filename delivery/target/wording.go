@@ -1,0 +1,101 @@
+package target
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/hookline/hookline/delivery/markup"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
+)
+
+// structured shows an answer that is JSON, and would be garbled as Markdown.
+var structured, _ = router.ParseTemplate("```json\n{output}\n```")
+
+// wording is a target's `template` and `when`. Each is nil if it is not set.
+type wording struct {
+	template *router.Template
+	when     *router.Filter
+}
+
+func newWording(cfg Config) (w wording, err error) {
+	if w.template, err = optionalTemplate("template", cfg.Template); err != nil {
+		return w, err
+	}
+	if len(cfg.When) > 0 {
+		w.when, err = router.NewFilter(cfg.When)
+	}
+	return w, setting.At(err, "when")
+}
+
+func optionalTemplate(key, text string) (template *router.Template, err error) {
+	if text != "" {
+		template, err = router.ParseTemplate(text)
+	}
+	return template, setting.At(err, key)
+}
+
+// Declines says why the target's `when` does not take a message, or returns "".
+func (t *Target) Declines(message Message) string {
+	if t.wording.when == nil || message.Notice {
+		return ""
+	}
+	return t.wording.when.Explain(message.fields())
+}
+
+// text is the message for a program, which gets it as it is.
+func (w wording) text(message Message) string {
+	if w.template == nil || message.Notice {
+		return message.Text
+	}
+	return w.template.Render(message.fields(), nil).Text
+}
+
+// document is the message for people. Only the template's own words are trusted.
+func (w wording) document(message Message) *markup.Document {
+	template := w.template
+	if template == nil && len(message.Output) > 0 && json.Valid([]byte(message.Text)) {
+		template = structured
+	}
+	if template == nil || message.Notice {
+		return markup.Parse(message.Text)
+	}
+	var composer markup.Composer
+	return composer.Parse(template.Render(message.fields(), func(placeholder, value string) string {
+		if placeholder == "{text}" || strings.HasPrefix(placeholder, "{text:") {
+			return composer.Markdown(value)
+		}
+		return composer.Text(value)
+	}).Text)
+}
+
+// fields is what templates and filters read: the structured answer's own fields, and hookline's,
+// which win so that an answer cannot pose as another route.
+func (m Message) fields() router.Event {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(m.Output, &fields) != nil || fields == nil {
+		fields = map[string]json.RawMessage{}
+	}
+	if json.Valid(m.Output) {
+		fields["output"] = m.Output
+	}
+	for name, value := range map[string]string{"text": m.Text, "route": m.Route, "event": m.Event, "delivery_id": m.DeliveryID} {
+		fields[name] = encode(value)
+	}
+	return router.Event{Type: m.Event, Payload: encode(fields)}
+}
+
+// heading is one line of plain text with up to limit characters: the template's, if there is one,
+// or else the start of the message.
+func (p part) heading(template *router.Template, limit int) string {
+	document := p.document
+	if template != nil && !p.message.Notice {
+		var composer markup.Composer
+		line := strings.Join(strings.Fields(template.Render(p.message.fields(), nil).Text), " ")
+		document = composer.Parse(composer.Text(line))
+	}
+	if title := document.Title(limit); title != "" {
+		return title
+	}
+	return p.message.Route
+}
