@@ -84,6 +84,6 @@ func TestElsewhereSilenceDeliversTheEventItself(t *testing.T) {
 func TestAnAnswerOfNothingButTheTagsHidesNoEvent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
-	r.model.AnswerWith(func(call modeltest.Call) modeltest.Answer { return say(call.Prompt[strings.Index(call.Prompt, "</"):]) })
+	r.model.AnswerWith(func(call modeltest.Call) modeltest.Answer { return say(closingTag.FindString(call.Prompt)) })
 	wantIn(t, r.run(diskFull()).Result.GetText(), "title: disk full")
 }

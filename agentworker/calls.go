@@ -105,10 +105,10 @@ func (r *run) decisionOn(call *pb.ToolCall) *pb.Approval {
 
 // permit goes by the grants as they are now, whatever was offered or approved before.
 func (r *run) permit(call *pb.ToolCall, decided *pb.Approval) (*tool.Tool, error) {
-	granted := r.tools.granted[call.GetName()]
+	granted, err := r.tools.find(call.GetName())
 	switch {
-	case granted == nil:
-		return nil, &tool.Refusal{Reason: tool.RefusedTool, Detail: fmt.Sprintf("this route has no tool named %.80q", call.GetName())}
+	case err != nil:
+		return nil, err
 	case decided == nil || decided.GetDecision() == pb.Decision_DECISION_APPROVED:
 		return granted, granted.Check(call.GetArguments())
 	case decided.GetDecision() != pb.Decision_DECISION_REJECTED:

@@ -137,7 +137,11 @@ func TestARunWaitsForAToolsetAWhileAndThenGoesOnWithoutIt(t *testing.T) {
 		}
 	}
 	r.wantSteps()
+	r.byStep(modeltest.CallTool("cluster_pods", "{}"), say("done"))
 	r.run(job)
+	if r.counted("hookline_tool_refusals_total") > 0 {
+		t.Error("an outage counts as a refusal")
+	}
 	wantIn(t, r.lastCall().Prompt, "The cluster tools cannot be reached")
 	if !slices.Contains(r.lastCall().ToolNames(), "runbooks_read") || r.counted("hookline_toolset_absences_total", "cluster") != 1 {
 		t.Errorf("offered %v", r.lastCall().ToolNames())

@@ -222,6 +222,8 @@ func (r *rig) counted(name string, labels ...string) (sum float64) {
 	return sum
 }
 
+var closingTag = regexp.MustCompile(`</data-\w+>`)
+
 // fenced returns what a text sets apart, as a model that follows the system prompt would read it.
 func fenced(text string) (values []string) {
 	for opening := regexp.MustCompile(`<(data-[0-9a-f]{10})>`); ; {

@@ -113,7 +113,7 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 	if err := r.day.check(ctx); err != nil {
 		return nil, err
 	}
-	opening := &pb.Turn{Role: pb.Role_ROLE_USER, Text: paragraphs(r.state.GetPreface(), r.prompt, r.tools.absences)}
+	opening := &pb.Turn{Role: pb.Role_ROLE_USER, Text: paragraphs(r.state.GetPreface(), r.prompt, r.tools.absences())}
 	began := time.Now()
 	answer, err := r.model.Ask(ctx, model.Request{
 		System: r.system,
@@ -141,7 +141,7 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 
 func (r *run) pay(usage *pb.Usage) {
 	r.state.Usage = sum(r.state.GetUsage(), usage)
-	r.day.account.Add(budget.Of(usage))
+	r.day.account.Add(budget.Of(usage), r.day.limit)
 	r.spending.add(usage)
 }
 

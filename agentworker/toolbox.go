@@ -3,7 +3,9 @@ package agentworker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +26,28 @@ const toolsetWaits = 4
 type toolbox struct {
 	granted map[string]*tool.Tool
 	offered []model.Tool
-	// absences tells the model of the toolsets that could not be reached.
-	absences string
+	// absent names the toolsets that could not be reached.
+	absent []string
+}
+
+// absences tells the model of them.
+func (b *toolbox) absences() string {
+	if b.absent == nil {
+		return ""
+	}
+	return fmt.Sprintf("The %s tools cannot be reached now. Do what you can without them, and say that you had to.",
+		strings.Join(b.absent, " and "))
+}
+
+// find does not call it a refusal when a run that was resumed asks for a tool that is merely away.
+func (b *toolbox) find(name string) (*tool.Tool, error) {
+	switch {
+	case b.granted[name] != nil:
+		return b.granted[name], nil
+	case slices.ContainsFunc(b.absent, func(set string) bool { return strings.HasPrefix(name, set+"_") }):
+		return nil, errors.New("not run: its toolset cannot be reached now")
+	}
+	return nil, &tool.Refusal{Reason: tool.RefusedTool, Detail: fmt.Sprintf("this route has no tool named %.80q", name)}
 }
 
 // add keeps the first of two tools with one name.
@@ -76,8 +98,7 @@ func (r *run) gather(ctx context.Context, set *tool.Set) error {
 	zerolog.Ctx(ctx).Warn().Str("toolset", set.Name()).Err(err).Msg("a toolset cannot be reached, so the run goes on without it")
 	r.counters.absences.WithLabelValues(set.Name()).Inc()
 	r.record(began, &pb.Step{Tool: set.Name(), Summary: clip("cannot be reached: "+err.Error(), maxSummaryBytes), Failed: true})
-	r.tools.absences = paragraphs(r.tools.absences,
-		fmt.Sprintf("The %s tools cannot be reached now. Do what you can without them, and say that you had to.", set.Name()))
+	r.tools.absent = append(r.tools.absent, set.Name())
 	return nil
 }
 

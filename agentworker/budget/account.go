@@ -12,8 +12,11 @@ import (
 )
 
 const (
-	// flushEvery is the least time between two writes for a route, and so the most that a crash forgets.
+	// flushEvery is how long spend gathers before it is written, and so the most that a crash forgets.
 	flushEvery = time.Second
+	// flushShares cuts that short once a hundredth of the limit has gathered, so that workers which
+	// spend fast see each other in time.
+	flushShares = 100
 	// freshFor is longer, so that the writes of a busy route spare it all reads.
 	freshFor     = flushEvery * 3 / 2
 	flushTimeout = 5 * time.Second
@@ -60,27 +63,39 @@ type Account struct {
 	key   string
 	// asking keeps reads and writes apart, so that no amount is counted both as stored and as unstored.
 	asking *semaphore.Weighted
+	hurry  chan struct{}
 
 	mu       sync.Mutex
 	stored   *pb.DaySpend
 	seenAt   time.Time
 	unstored Amount
-	flusher  *time.Timer // nil while nothing is due
+	flushing bool
 	closed   bool
 }
 
 // NewAccount reads nothing yet. An account that nobody uses costs nothing.
 func NewAccount(store Store, route string) *Account {
-	return &Account{store: store, key: spendKey(route), asking: semaphore.NewWeighted(1)}
+	return &Account{store: store, key: spendKey(route), asking: semaphore.NewWeighted(1), hurry: make(chan struct{}, 1)}
 }
 
 // Add counts at once here, and reaches the store in the background.
-func (a *Account) Add(spent Amount) {
+func (a *Account) Add(spent, limit Amount) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.unstored = a.unstored.Plus(spent)
-	if a.flusher == nil && !a.closed {
-		a.flusher = time.AfterFunc(0, a.flushAgain)
+	switch {
+	case !a.flushing:
+		a.flushing = true
+		go a.keepFlushing()
+	case a.unstored.Reaches(Amount{limit.Tokens / flushShares, max(1, limit.Cost/flushShares)}):
+		a.wake()
+	}
+}
+
+func (a *Account) wake() {
+	select {
+	case a.hurry <- struct{}{}:
+	default:
 	}
 }
 
@@ -118,21 +133,22 @@ func (a *Account) saw(doc *pb.DaySpend, flushed Amount) {
 	a.unstored = a.unstored.Plus(Amount{-flushed.Tokens, -flushed.Cost})
 }
 
-// flushAgain writes once in each interval, for as long as there is something to write.
-func (a *Account) flushAgain() {
-	a.mu.Lock()
-	idle := a.unstored == Amount{} || a.closed
-	if idle {
-		a.flusher = nil
+// keepFlushing runs for as long as there is something to write.
+func (a *Account) keepFlushing() {
+	for a.stillDue() {
+		_ = a.flush() // What was not stored is kept for the next time.
+		select {
+		case <-a.hurry:
+		case <-time.After(flushEvery):
+		}
 	}
-	a.mu.Unlock()
-	if idle {
-		return
-	}
-	_ = a.flush() // What was not stored is kept for the next time.
+}
+
+func (a *Account) stillDue() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.flusher.Reset(flushEvery)
+	a.flushing = a.unstored != Amount{} && !a.closed
+	return a.flushing
 }
 
 // flush may count an amount twice, if the broker stored it and its answer was lost. That errs on
@@ -167,5 +183,6 @@ func (a *Account) Close() error {
 	a.mu.Lock()
 	a.closed = true
 	a.mu.Unlock()
+	a.wake()
 	return a.flush()
 }

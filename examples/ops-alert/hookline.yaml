@@ -11,6 +11,9 @@ models:
     api_key: ${OPENAI_API_KEY}        # leave it out for a server that asks for none
     model: ${OPENAI_MODEL}
 
+tools:
+  runbooks: {type: files, root: ./runbooks}
+
 targets:
   oncall:
     type: http
@@ -27,6 +30,12 @@ routes:
     order_key: "{groupKey}"           # a group's "resolved" never overtakes its "firing"
     concurrency: 8
     timeout: 2m
+    tools: [runbooks]
+    skills: [incident-triage]         # found under ./skills
+    max_steps: 8
+    budget:
+      run: {tokens: 200_000}
+      day: {tokens: 10_000_000}       # then alerts wait, and on_failure is told
     system: You assist the engineer on call. Be brief, and say what you cannot tell from the alerts.
     prompt: |
       These alerts are {status}. If they are firing, give the likely cause and three first steps.

@@ -293,7 +293,7 @@ func TestStarter(t *testing.T) {
 	}
 
 	switchedOn := regexp.MustCompile(`(?m)^( *)# `).ReplaceAllString(config.Starter, "$1")
-	loaded := mustParse(t, switchedOn, options(allRoles, env{"MODEL_KEY": "key", "CALLBACK_SECRET": "a", "GITHUB_WEBHOOK_SECRET": "b"}))
+	loaded := mustParse(t, switchedOn, options(allRoles, env{"MODEL_KEY": "key", "CALLBACK_SECRET": "a", "GITHUB_WEBHOOK_SECRET": "b", "GITHUB_TOKEN": "c"}))
 	if loaded.Route("triage").Agent == nil || loaded.Targets["callback"].Config.Type != "http" {
 		t.Errorf("got %+v", loaded)
 	}

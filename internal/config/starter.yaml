@@ -9,6 +9,13 @@
 #     api_key: ${MODEL_KEY}                 # leave it out for a server that asks for none
 #     model: qwen3
 
+## What a model may call. A route has no tools unless it lists them.
+# tools:
+#   code:
+#     type: github                          # or files, http, mcp
+#     token: ${GITHUB_TOKEN}
+#     repositories: [acme/shop]
+
 ## Where results go. The target `log` needs no entry.
 # targets:
 #   callback:
@@ -25,7 +32,7 @@ routes:
     prompt: "Received an event of type {event_type}: {__raw__}"
     deliver: log
 
-  ## This one asks the model above, and posts the answer to the target above.
+  ## This one lets the model above use the tools above, and posts the answer to the target above.
   # triage:
   #   signature: github                     # the kind of sender; generic by default
   #   secret: ${GITHUB_WEBHOOK_SECRET}
@@ -36,4 +43,11 @@ routes:
   #     Suggest a label and a first reply for this issue in {repository.full_name}.
   #     Title: {issue.title}
   #     Text: {issue.body}
+  #   tools: [code]
+  #   output_schema:                        # an answer that does not fit is never delivered
+  #     type: object
+  #     required: [label, reply]
+  #     properties: {label: {type: string}, reply: {type: string}}
+  #   budget: {day: {tokens: 2_000_000}}    # 50 million by default
+  #   review: true                          # each answer waits for `hookline approvals approve`
   #   deliver: callback
