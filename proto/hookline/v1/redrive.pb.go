@@ -411,9 +411,8 @@ type Redrive struct {
 	Skipped int64 `protobuf:"varint,11,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	// The routes that do not deliver to `to` by their config, and must for this redrive.
 	GuestRoutes []string `protobuf:"bytes,12,rep,name=guest_routes,json=guestRoutes,proto3" json:"guest_routes,omitempty"`
-	CancelledBy string   `protobuf:"bytes,13,opt,name=cancelled_by,json=cancelledBy,proto3" json:"cancelled_by,omitempty"`
 	// It has ended, and has heard of every job that it sent.
-	Settled       bool `protobuf:"varint,14,opt,name=settled,proto3" json:"settled,omitempty"`
+	Settled       bool `protobuf:"varint,13,opt,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -530,13 +529,6 @@ func (x *Redrive) GetGuestRoutes() []string {
 		return x.GuestRoutes
 	}
 	return nil
-}
-
-func (x *Redrive) GetCancelledBy() string {
-	if x != nil {
-		return x.CancelledBy
-	}
-	return ""
 }
 
 func (x *Redrive) GetSettled() bool {
@@ -671,8 +663,9 @@ type RedriveProgress struct {
 	LastError string `protobuf:"bytes,12,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	WaitingOn string `protobuf:"bytes,13,opt,name=waiting_on,json=waitingOn,proto3" json:"waiting_on,omitempty"`
 	// Why it sends no more although letters are left, or waits no longer.
-	StoppedFor    string                 `protobuf:"bytes,14,opt,name=stopped_for,json=stoppedFor,proto3" json:"stopped_for,omitempty"`
-	Cancelled     bool                   `protobuf:"varint,15,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	StoppedFor string `protobuf:"bytes,14,opt,name=stopped_for,json=stoppedFor,proto3" json:"stopped_for,omitempty"`
+	// The one field that is not the redriving process's to write.
+	CancelledBy   string                 `protobuf:"bytes,15,opt,name=cancelled_by,json=cancelledBy,proto3" json:"cancelled_by,omitempty"`
 	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -806,11 +799,11 @@ func (x *RedriveProgress) GetStoppedFor() string {
 	return ""
 }
 
-func (x *RedriveProgress) GetCancelled() bool {
+func (x *RedriveProgress) GetCancelledBy() string {
 	if x != nil {
-		return x.Cancelled
+		return x.CancelledBy
 	}
-	return false
+	return ""
 }
 
 func (x *RedriveProgress) GetEndedAt() *timestamppb.Timestamp {
@@ -936,7 +929,7 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\x04kind\x18\x04 \x01(\x0e2\x15.hookline.v1.FateKindR\x04kind\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\"<\n" +
 	"\bRedrives\x120\n" +
-	"\bredrives\x18\x01 \x03(\v2\x14.hookline.v1.RedriveR\bredrives\"\x98\x03\n" +
+	"\bredrives\x18\x01 \x03(\v2\x14.hookline.v1.RedriveR\bredrives\"\xf5\x02\n" +
 	"\aRedrive\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x129\n" +
@@ -952,9 +945,8 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\x05total\x18\n" +
 	" \x01(\x03R\x05total\x12\x18\n" +
 	"\askipped\x18\v \x01(\x03R\askipped\x12!\n" +
-	"\fguest_routes\x18\f \x03(\tR\vguestRoutes\x12!\n" +
-	"\fcancelled_by\x18\r \x01(\tR\vcancelledBy\x12\x18\n" +
-	"\asettled\x18\x0e \x01(\bR\asettled\"\xfb\x01\n" +
+	"\fguest_routes\x18\f \x03(\tR\vguestRoutes\x12\x18\n" +
+	"\asettled\x18\r \x01(\bR\asettled\"\xfb\x01\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05route\x18\x01 \x01(\tR\x05route\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\tR\x05stage\x12\x16\n" +
@@ -963,7 +955,7 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x13\n" +
 	"\x05up_to\x18\a \x01(\x04R\x04upTo\x12\x1c\n" +
-	"\tsequences\x18\b \x03(\x04R\tsequences\"\xc9\x04\n" +
+	"\tsequences\x18\b \x03(\x04R\tsequences\"\xce\x04\n" +
 	"\x0fRedriveProgress\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x04R\x04step\x12\x14\n" +
 	"\x05taken\x18\x02 \x01(\x04R\x05taken\x12\x1c\n" +
@@ -982,8 +974,8 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\n" +
 	"waiting_on\x18\r \x01(\tR\twaitingOn\x12\x1f\n" +
 	"\vstopped_for\x18\x0e \x01(\tR\n" +
-	"stoppedFor\x12\x1c\n" +
-	"\tcancelled\x18\x0f \x01(\bR\tcancelled\x125\n" +
+	"stoppedFor\x12!\n" +
+	"\fcancelled_by\x18\x0f \x01(\tR\vcancelledBy\x125\n" +
 	"\bended_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x1aO\n" +
 	"\fFlightsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12)\n" +
