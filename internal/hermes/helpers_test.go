@@ -1,6 +1,7 @@
 package hermes_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,7 +26,8 @@ type failer interface {
 func (f files) writeTo(t failer, dir string) string {
 	t.Helper()
 	for name, content := range f {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			t.Fatalf("%v", err)
 		}
 	}
@@ -50,7 +52,9 @@ func importFiles(t failer, dir string, content files, values map[string]string) 
 		switch name := variable.Name; {
 		case values[name] != "":
 			environment[name] = values[name]
-		case strings.Contains(name, "BASE_URL"):
+		case strings.HasSuffix(name, "_HOME_CHANNEL"):
+			environment[name] = "42"
+		case strings.HasSuffix(name, "_URL"):
 			environment[name] = "http://127.0.0.1:1/v1"
 		default:
 			environment[name] = "value-of-" + name

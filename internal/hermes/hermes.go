@@ -66,7 +66,7 @@ func Import(dir string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	im := &importer{home: from, variables: newVariables(from)}
+	im := &importer{home: from, variables: newVariables(from), targets: newMap()}
 	im.settings = im.mergeSettings()
 	sources := im.sources()
 	im.findSecrets(sources)
@@ -77,6 +77,10 @@ func Import(dir string) (Report, error) {
 	needsModel := slices.ContainsFunc(routes.Entries, func(route tree.Entry) bool { return route.Value.Get("deliver_only") == nil })
 	if model := im.model(needsModel); model != nil {
 		set(document, "models", pair("default", model))
+	}
+	set(document, "skills_dir", im.skillsDir(routes))
+	if len(im.targets.Entries) > 0 {
+		set(document, "targets", im.targets)
 	}
 	set(document, "routes", routes)
 
@@ -97,7 +101,10 @@ type importer struct {
 	settings settings
 	// modelKey is zero unless config.yaml holds the key of the model.
 	modelKey Variable
-	notes    []Note
+	// tokens has those that config.yaml holds, by platform.
+	tokens  map[string]Variable
+	targets *tree.Node
+	notes   []Note
 }
 
 func (im *importer) notef(key, format string, args ...any) {

@@ -134,15 +134,18 @@ func TestARouteThatWouldDoMoreIsDisabled(t *testing.T) {
 func TestWhatDoesNotCarryOverIsNamed(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]string{
-		"deliver: telegram":             "no telegram target",
-		"deliver_extra: {chat_id: '1'}": "deliver_extra: not carried over: chat_id",
-		"skills: [triage, sre]":         "skills (triage, sre)",
-		"toolsets: [terminal]":          "toolsets (terminal)",
-		"coalesce: {key: a}":            "coalesce",
-		"mirror_to_session: true":       "mirror_to_session",
-		"profile: work":                 "without /p/work",
-		"events: [push, 'pull_*']":      `"pull_*" is left out`,
-		"enabled: 'false', colour: red": "colour: left out",
+		"deliver: signal":                                  "cannot post to signal",
+		"deliver: github_comment":                          "results go to the log, because github_comment cannot take them so",
+		"deliver: telegram, deliver_extra: {chat_id: ops}": "deliver_extra.chat_id: is not in the form of",
+		"skills: [triage], deliver_only: true":             "skills: left out",
+		"deliver_extra: {chat_id: '1'}":                    "deliver_extra: not carried over: chat_id",
+		"skills: [triage, sre]":                            `"sre" is left out`,
+		"toolsets: [terminal]":                             "toolsets (terminal)",
+		"coalesce: {key: a}":                               "coalesce",
+		"mirror_to_session: true":                          "mirror_to_session",
+		"profile: work":                                    "without /p/work",
+		"events: [push, 'pull_*']":                         `"pull_*" is left out`,
+		"enabled: 'false', colour: red":                    "colour: left out",
 	} {
 		got := importFiles(t, t.TempDir(), routeA(keys), nil)
 		route := got.Route("a")
@@ -241,7 +244,15 @@ func TestModel(t *testing.T) {
 		{"{model: m, provider: openrouter}", "", openRouter},
 		{"{default: m, base_url: 'http://127.0.0.1:11434/v1/'}", "OPENROUTER_API_KEY=k", `base_url: "http://127.0.0.1:11434/v1" model: m`},
 		{"{default: m, base_url: '${MY_BASE_URL}', key_env: MY_KEY}", "", `base_url: "${MY_BASE_URL}" api_key: "${MY_KEY}" model: m`},
-		{"{default: m, provider: anthropic, base_url: 'https://openrouter.ai/api/v1'}", "", unknown + "m"},
+		{
+			"{default: anthropic/claude-sonnet-4.5, provider: anthropic, base_url: 'https://openrouter.ai/api/v1'}", "",
+			`api: anthropic base_url: "https://api.anthropic.com" api_key: "${ANTHROPIC_API_KEY}" model: claude-sonnet-4-5`,
+		},
+		{
+			"{default: m.1, provider: custom, api_mode: anthropic_messages, base_url: 'http://127.0.0.1:9/v1'}", "ANTHROPIC_API_KEY=k",
+			`api: anthropic base_url: "http://127.0.0.1:9/v1" model: m.1`,
+		},
+		{"{default: m, provider: nous, base_url: 'https://openrouter.ai/api/v1'}", "", unknown + "m"},
 		{"null", "", unknown + `"${MODEL_NAME}"`},
 	} {
 		got := importFiles(t, t.TempDir(), files{

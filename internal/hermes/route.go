@@ -19,8 +19,7 @@ var lacking = []struct {
 	{"script", "hookline runs no scripts, and without this one every event would go through unchanged; say it with filters and keep", true},
 	{"cron_job", "hookline has no cron jobs, so the prompt would run by itself; write the job's task into the prompt", true},
 	{"mcp_event", "hookline does not answer MCP control messages, and would run them as events", true},
-	{"skills", "hookline has no skills; put what the model needs of them in system", false},
-	{"toolsets", "hookline has no tools; the model sees only the prompt", false},
+	{"toolsets", "hookline does not have Hermes's toolsets; declare what the model needs under tools, and grant it to the route", false},
 	{"coalesce", "hookline does not group events; each one is a run of its own", false},
 	{"mirror_to_session", "hookline keeps no chat history", false},
 }
@@ -28,6 +27,7 @@ var lacking = []struct {
 var (
 	carriedKeys = []string{
 		"description", "enabled", "signature", "secret", "events", "filters", "prompt", "deliver", "deliver_extra", "deliver_only", "profile",
+		"skills",
 	}
 	pins = []string{"generic", "github", "gitlab", "linear"}
 )
@@ -73,8 +73,15 @@ func (r *route) convert() *tree.Node {
 	set(out, "prompt", r.prose("prompt", r.defuseLimits))
 	if truthy(r.from.value.Get("deliver_only")) {
 		set(out, "deliver_only", plain("true"))
+		if truthy(r.from.value.Get("skills")) {
+			r.notef("skills", "left out, because deliver_only calls no model")
+		}
+	} else {
+		set(out, "skills", r.skills())
+		set(out, "allow_silent", plain("true")) // Hermes drops an answer of [SILENT] on every route.
 	}
-	set(out, "deliver", r.deliver())
+	target, extra := r.deliver()
+	set(set(out, "deliver", target), "deliver_extra", extra)
 	if r.disabled || isPlain(r.from.value.Get("enabled"), "false") {
 		out.Entries = slices.Insert(out.Entries, 0, tree.Entry{Key: "enabled", Value: plain("false")})
 	}
@@ -148,11 +155,8 @@ func (r *route) events() *tree.Node {
 	if !truthy(from.value) {
 		return nil
 	}
-	items, kept := from.value.Items, list()
-	if from.value.Kind != tree.List {
-		items = []*tree.Node{from.value}
-	}
-	for _, item := range items {
+	kept := list()
+	for _, item := range itemsOf(from.value) {
 		if _, err := router.New(r.from.name, router.Config{Events: []string{item.Text}}); err != nil {
 			r.notef("events", "%q is left out; Hermes took it for an exact name, with no wildcard or list", item.Text)
 			continue
@@ -193,14 +197,4 @@ func (r *route) defuseLimits(prompt string) string {
 		r.notef("prompt", "%s has gained a space, or hookline would take it for a placeholder", found)
 		return found[:colon] + " " + found[colon:]
 	})
-}
-
-func (r *route) deliver() *tree.Node {
-	if target := r.from.value.Get("deliver"); truthy(target) && target.Text != "log" {
-		r.notef("deliver", "hookline has no %s target, so results go to the log; an http target can pass them on", target.Text)
-	}
-	if extra := r.from.value.Get("deliver_extra"); truthy(extra) {
-		r.notef("deliver_extra", "not carried over: %s", keysBut(extra))
-	}
-	return text("log")
 }

@@ -53,6 +53,18 @@ func textOf(node *tree.Node) string {
 	return node.Text
 }
 
+// itemsOf takes a lone value for a list of one.
+func itemsOf(node *tree.Node) []*tree.Node {
+	switch {
+	case !truthy(node):
+		return nil
+	case node.Kind == tree.List:
+		return node.Items
+	default:
+		return []*tree.Node{node}
+	}
+}
+
 // truthy is Python's bool().
 func truthy(node *tree.Node) bool {
 	switch {

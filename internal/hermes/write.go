@@ -34,8 +34,10 @@ func write(document *tree.Node, report Report) string {
 		fmt.Fprintf(&out, "#   %s\n", note.body())
 	}
 
-	if models := document.Get("models"); models != nil {
-		out.WriteString("\n" + block(pair("models", models), ""))
+	for _, section := range document.Entries {
+		if section.Key != "routes" {
+			out.WriteString("\n" + block(pair(section.Key, section.Value), ""))
+		}
 	}
 	routes := document.Get("routes")
 	if len(routes.Entries) == 0 {
