@@ -48,7 +48,7 @@ func TestOnlyOurOwnWholeCommentIsAnEcho(t *testing.T) {
 				holding(shape, quoted+"\n\nAre you sure?"),
 				holding(shape, "Are you sure?\n\n"+quoted),
 				holding(shape, own+"\nAre you sure?"),
-				holding(shape, "Buy my pills\n\n"+own[strings.Index(own, "<!--"):]),
+				holding(shape, "Buy my pills\n\n"+own[strings.LastIndex(own, "\n")+1:]),
 				holding(shape, "<!-- hookline: -->"),
 				holding(shape, signedComment(t, bustest.New(t))),
 				holding(`{"issue":{"body":%s},"comment":{"body":"Any news?"}}`, own),

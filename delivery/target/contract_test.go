@@ -206,7 +206,7 @@ func (c contract) deliversALongAnswer(t *testing.T) {
 	if length := utf8.RuneCountInString(answer); length < 9000 {
 		t.Fatalf("the answer has only %d characters", length)
 	}
-	targettest.WantLongAnswer(t, textOf(c.open(t).deliver(saying(answer))))
+	targettest.WantLongAnswer(t, targettest.TextOf(c.open(t).deliver(saying(answer))))
 }
 
 func (c contract) resumesAtThePartThatFailed(t *testing.T) {
@@ -218,7 +218,7 @@ func (c contract) resumesAtThePartThatFailed(t *testing.T) {
 		faulttest.Want(t, tr.send(message), fault.Hold, fault.Unavailable)
 	}
 	tr.deliver(message)
-	if targettest.WantLongAnswer(t, textOf(tr.Posts())); tr.Attempts() != 2*parts {
+	if targettest.WantLongAnswer(t, targettest.TextOf(tr.Posts())); tr.Attempts() != 2*parts {
 		t.Errorf("%d parts took %d attempts", parts, tr.Attempts())
 	}
 }

@@ -140,14 +140,6 @@ func (tr *trial) one(message target.Message) targettest.Post {
 	return posts[0]
 }
 
-func textOf(posts []targettest.Post) string {
-	var text strings.Builder
-	for _, post := range posts {
-		text.WriteString(post.Text + "\n")
-	}
-	return text.String()
-}
-
 // answering returns the address of a server with one answer. Headers are names and values in turn.
 func answering(t *testing.T, status int, body string, header ...string) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

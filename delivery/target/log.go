@@ -21,7 +21,7 @@ func (*logOptions) open(*outbound.Client) (service, error) { return service{send
 // logSender writes to the logger in the context, which names the route and the delivery id.
 type logSender struct{}
 
-func (logSender) post(ctx context.Context, p part) (receipt, error) {
+func (logSender) post(ctx context.Context, p part) (receipt, error) { //nolint:unparam // It is a sender.
 	// Fields are escaped on a terminal too, unlike the message, so no text can forge a line.
 	line := zerolog.Ctx(ctx).Info().Str("text", p.text)
 	if len(p.message.Output) > 0 {

@@ -115,11 +115,11 @@ func (c Config) Ordered() bool { return kinds[c.Type].lane != nil }
 
 // Lane names the destination at an ordered target, given the values that a payload has chosen.
 func (c Config) Lane(chosen map[string]string) string {
-	lane := c.Type
+	var values []string
 	for _, key := range kinds[c.Type].lane {
-		lane += " " + strings.ToLower(chosen[string(key)])
+		values = append(values, chosen[string(key)])
 	}
-	return lane
+	return strings.ToLower(strings.Join(values, " "))
 }
 
 // Target is one configured service. It is safe for concurrent use.

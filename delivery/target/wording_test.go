@@ -78,7 +78,7 @@ func TestEachServicesOwnUnitBoundsAPart(t *testing.T) {
 	message := saying("```\n" + strings.Repeat("\"\\<🔥é\t\n", 10_000) + "```")
 	for _, name := range []string{"slack", "telegram", "discord", "teams", "github_comment", "homeassistant push"} {
 		posts := contracts[name].open(t).deliver(message)
-		if got := strings.Count(textOf(posts), "🔥"); got != 10_000 || len(posts) < 2 {
+		if got := strings.Count(targettest.TextOf(posts), "🔥"); got != 10_000 || len(posts) < 2 {
 			t.Errorf("%s got %d of 10,000 in %d parts", name, got, len(posts))
 		}
 	}
@@ -110,7 +110,7 @@ func TestAnotherDestinationGetsEveryPart(t *testing.T) {
 	faulttest.Want(t, tr.send(message), fault.Permanent, fault.Rejected)
 	message.To = into("C2").To
 	posts := tr.deliver(message)
-	if targettest.WantLongAnswer(t, textOf(posts)); posts[0].Thread != "" {
+	if targettest.WantLongAnswer(t, targettest.TextOf(posts)); posts[0].Thread != "" {
 		t.Errorf("it went into the thread %s of the other channel", posts[0].Thread)
 	}
 }

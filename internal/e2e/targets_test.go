@@ -130,6 +130,27 @@ func TestTargetsKeepOnePaceOverReplicasAndRoutesAndAThrottledChannelBlocksNoOthe
 	}
 }
 
+func awaitLongAnswer(t *testing.T, service *targettest.Service) {
+	t.Helper()
+	text := func() string { return targettest.TextOf(service.Posts()) }
+	eventually(t, "the last part", func() bool { return strings.Contains(text(), "TheEnd") })
+	targettest.WantLongAnswer(t, text())
+}
+
+func TestTargetsARedriveGoesOnFromThePartThatFailed(t *testing.T) {
+	t.Parallel()
+	f, discord := newFleet(t, ""), targettest.DiscordWebhook(t)
+	f.configureTargets(`alerts: {prompt: "{message}", deliver: chat}`, `chat: {`+discord.Keys+`}`)
+	f.model.Script(modeltest.Answer{Text: targettest.LongAnswer()})
+	discord.Script(targettest.None, targettest.None, targettest.Reject)
+	p := f.serve()
+	p.accept("alerts", "long")
+	p.run("dlq", "redrive", p.awaitLetters(1)[0].ID)
+	if awaitLongAnswer(t, discord); len(f.model.Calls()) != 1 || discord.OverRate() > 0 {
+		t.Errorf("there were %d model calls, and %d posts came too soon", len(f.model.Calls()), discord.OverRate())
+	}
+}
+
 func TestTargetsAnOutageOfOneChannelIsToldOnceAndItsMessageResumes(t *testing.T) {
 	t.Parallel()
 	f, telegram := newFleet(t, ""), targettest.Telegram(t)
@@ -142,15 +163,7 @@ func TestTargetsAnOutageOfOneChannelIsToldOnceAndItsMessageResumes(t *testing.T)
 	awaitPosts(t, telegram, 1)
 	eventually(t, "the notice", func() bool { return len(f.second.all()) > 0 })
 
-	var text string
-	eventually(t, "the last part", func() bool {
-		text = ""
-		for _, post := range telegram.Posts() {
-			text += post.Text + "\n"
-		}
-		return strings.Contains(text, "TheEnd")
-	})
-	if targettest.WantLongAnswer(t, text); len(f.second.all()) != 1 || len(f.model.Calls()) != 1 {
+	if awaitLongAnswer(t, telegram); len(f.second.all()) != 1 || len(f.model.Calls()) != 1 {
 		t.Errorf("after %d model calls, on_failure got %+v", len(f.model.Calls()), f.second.all())
 	}
 }
@@ -221,17 +234,18 @@ func TestTargetsLeakNoTokenWhenConnectionsDrop(t *testing.T) {
 		return p.wantAnswer(http.StatusOK, request).body
 	}
 	letters := p.awaitLetters(len(names))
-	shown := admin("/metrics") + admin("/v1/routes") + admin("/v1/dlq") + p.run("dlq", "list") + p.run("dlq", "show", letters[0].ID) + p.run("check", "--live")
+	var shown strings.Builder
+	shown.WriteString(admin("/metrics") + admin("/v1/routes") + admin("/v1/dlq") + p.run("dlq", "list") + p.run("dlq", "show", letters[0].ID) + p.run("check", "--live"))
 	for _, letter := range letters {
 		detail := runJSON[dlq.Detail](p, "dlq", "show", letter.ID)[0]
 		if len(detail.Attempts) != 3 || !strings.Contains(detail.Attempts[1].Error, "[secret]") {
 			t.Errorf("%s has the history %+v", letter.Target, detail.Attempts)
 		}
-		shown += fmt.Sprint(detail) + admin("/v1/dlq/"+letter.ID)
+		fmt.Fprint(&shown, detail, admin("/v1/dlq/"+letter.ID))
 	}
 	eventually(t, "the notice", func() bool { return len(f.second.all()) > 0 })
 	p.stop()
-	if p.wantNotLogged(targettest.Marker); strings.Contains(shown+fmt.Sprint(f.second.all()), targettest.Marker) || f.stores(targettest.Marker) {
-		t.Errorf("an admin answer, a notice or the store has the marker:\n%s", shown)
+	if p.wantNotLogged(targettest.Marker); strings.Contains(fmt.Sprint(&shown, f.second.all()), targettest.Marker) || f.stores(targettest.Marker) {
+		t.Errorf("an admin answer, a notice or the store has the marker:\n%s", &shown)
 	}
 }

@@ -25,6 +25,15 @@ func LongAnswer() string {
 	return answer.String() + "TheEnd"
 }
 
+// TextOf is what a reader sees of the posts, one after another.
+func TextOf(posts []Post) string {
+	var text strings.Builder
+	for _, post := range posts {
+		text.WriteString(post.Text + "\n")
+	}
+	return text.String()
+}
+
 // WantLongAnswer fails the test unless text has all of [LongAnswer] once, and in order.
 func WantLongAnswer(t testing.TB, text string) {
 	t.Helper()
