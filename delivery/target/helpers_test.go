@@ -3,6 +3,7 @@ package target_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"flag"
 	"fmt"
@@ -11,9 +12,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rs/zerolog"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/delivery/target/targettest"
@@ -22,8 +25,19 @@ import (
 	"github.com/hookline/hookline/internal/outbound"
 )
 
-// store is one real broker for all tests, whose services all differ in their addresses.
-var store *bus.Bus
+var (
+	broker *bus.Bus
+	// scopes has the suffix of each test's keys.
+	scopes sync.Map
+)
+
+// store is one test's part of a real broker. Ports are used again, so another's pauses would reach it.
+type store struct{ t *testing.T }
+
+func (s store) UpdateState(ctx context.Context, key string, doc proto.Message, change func() bool) error {
+	scope, _ := scopes.LoadOrStore(s.t, rand.Text())
+	return broker.UpdateState(ctx, fmt.Sprint(key, scope), doc, change)
+}
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "target-test")
@@ -31,11 +45,11 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	if store, err = bus.Open(bus.Config{DataDir: dir}, zerolog.Nop()); err != nil {
+	if broker, err = bus.Open(bus.Config{DataDir: dir}, zerolog.Nop()); err != nil {
 		panic(err)
 	}
-	defer store.Close()
-	if err := store.Prepare(context.Background(), nil); err != nil {
+	defer broker.Close()
+	if err := broker.Prepare(context.Background(), nil); err != nil {
 		panic(err)
 	}
 	// The tests mostly wait for their turns.
@@ -101,7 +115,7 @@ func unpaced(t *testing.T, service *targettest.Service, keys ...string) *trial {
 // sendWithin goes on from the last failure, and fails the test if a secret shows anywhere.
 func (tr *trial) sendWithin(ctx context.Context, message target.Message) (string, error) {
 	tr.t.Helper()
-	reply, err := tr.Send(zerolog.New(&tr.log).WithContext(ctx), store, message, &tr.progress)
+	reply, err := tr.Send(zerolog.New(&tr.log).WithContext(ctx), store{tr.t}, message, &tr.progress)
 	shown := fmt.Sprintf("%s %+v %+v %s", reply, err, tr.progress, &tr.log)
 	for _, secret := range []string{targettest.Marker, base64.StdEncoding.EncodeToString([]byte("\x00bot\x00" + targettest.Token))} {
 		if strings.Contains(shown, secret) {

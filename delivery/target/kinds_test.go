@@ -18,7 +18,7 @@ func TestCommentsAndPostsCarryTheirMark(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"github_comment", "gitlab_note"} {
 		post := contracts[name].open(t).one(saying("```\nleft open"))
-		if own, err := ownmark.Verify(t.Context(), store, post.Source); !own || err != nil || strings.TrimSpace(post.Text) != "left open" {
+		if own, err := ownmark.Verify(t.Context(), store{t}, post.Source); !own || err != nil || strings.TrimSpace(post.Text) != "left open" {
 			t.Errorf("got %v, %v for %q", own, err, post.Source)
 		}
 	}
@@ -33,7 +33,7 @@ func TestAnAppMakesOneTokenForABurstAndAnotherWhenThatIsRevoked(t *testing.T) {
 	var burst sync.WaitGroup
 	for range 8 {
 		burst.Go(func() {
-			if _, err := tr.Send(t.Context(), store, sample, new(target.Progress)); err != nil {
+			if _, err := tr.Send(t.Context(), store{t}, sample, new(target.Progress)); err != nil {
 				t.Error(err)
 			}
 		})
