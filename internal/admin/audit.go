@@ -2,7 +2,9 @@ package admin
 
 import (
 	"context"
+	"iter"
 	"net/http"
+	"net/url"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,4 +25,29 @@ func (a *API) record(r *http.Request, action, detail string) {
 	if err != nil {
 		a.Log.Warn().Err(err).Str("action", action).Msg("the audit log lacks this change")
 	}
+}
+
+// AuditEntry is one change that was made through the API.
+type AuditEntry struct {
+	At time.Time `json:"at"`
+	// Who is the token's kind, after the name that the caller gave itself. From is its address.
+	Who    string `json:"who"`
+	From   string `json:"from"`
+	Action string `json:"action"`
+	Detail string `json:"detail"`
+}
+
+func (a *API) listAudit(w http.ResponseWriter, r *http.Request) error {
+	since, err := timeQuery(r, "since")
+	if err != nil {
+		return err
+	}
+	return answerEach(w, a.Audit.Entries(r.Context(), since), func(e *pb.AuditEntry) AuditEntry {
+		return AuditEntry{e.GetAt().AsTime(), e.GetWho(), e.GetFrom(), e.GetAction(), e.GetDetail()}
+	})
+}
+
+// Audit yields the changes from a time on, oldest first.
+func (c *Client) Audit(ctx context.Context, since time.Time) iter.Seq2[AuditEntry, error] {
+	return each[AuditEntry](ctx, c, "/v1/audit?"+url.Values{"since": timeText(since)}.Encode())
 }

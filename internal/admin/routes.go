@@ -12,6 +12,8 @@ import (
 // Routes is the routes of the config file and those made at run time.
 type Routes interface {
 	List() []Route
+	// Targets names the targets of the config file.
+	Targets() []string
 	Subscribe(ctx context.Context, name string, request subscription.Request) (Subscribed, error)
 	Remove(ctx context.Context, name string) error
 	Test(ctx context.Context, name string, sample Sample) (SampleAnswer, error)
@@ -51,6 +53,11 @@ type SampleAnswer struct {
 }
 
 func routePath(name string) string { return "/v1/routes/" + url.PathEscape(name) }
+
+// NoSuchRoute is the refusal of a name that no route has.
+func NoSuchRoute(name string) error {
+	return Refuse(http.StatusNotFound, "there is no route %.80q; `hookline webhook list` shows them", name)
+}
 
 // routeQuery reads the filter ?route=, which must not be a wildcard to the broker.
 func routeQuery(r *http.Request) (string, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/status"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -27,6 +28,8 @@ type API struct {
 	LetterAPI
 	Routes Routes
 	Bus    *bus.Bus
+	Status *status.Reporter
+	Pauses *bus.Pauses
 	Audit  *bus.AuditLog
 	// Loaded reports whether the broker has been found fit. Until then a list would lack the
 	// subscribed routes, and a change could go to a broker that is about to be refused.
@@ -62,6 +65,15 @@ type mux interface {
 }
 
 func (a *API) endpoints(mux mux) {
+	mux.Handle("GET /v1/openapi.yaml", endpoint(showOpenAPI))
+	mux.Handle("GET /v1/status", endpoint(a.showStatus))
+	mux.Handle("GET /v1/events", endpoint(a.listEvents))
+	mux.Handle("GET /v1/stories", endpoint(a.tellStories))
+	mux.Handle("GET /v1/audit", endpoint(a.listAudit))
+	mux.Handle("PUT /v1/routes/{name}/pause", a.pause(RouteScope))
+	mux.Handle("DELETE /v1/routes/{name}/pause", a.resume(RouteScope))
+	mux.Handle("PUT /v1/targets/{name}/pause", a.pause(TargetScope))
+	mux.Handle("DELETE /v1/targets/{name}/pause", a.resume(TargetScope))
 	mux.Handle("GET /v1/routes", endpoint(a.listRoutes))
 	mux.Handle("PUT /v1/routes/{name}", endpoint(a.subscribe))
 	mux.Handle("DELETE /v1/routes/{name}", endpoint(a.unsubscribe))

@@ -19,6 +19,7 @@ import (
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
 	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/status"
 )
 
 // Options is what one process is to be.
@@ -39,6 +40,7 @@ type process struct {
 	config          *config.Config
 	bus             *bus.Bus
 	routes          *routes
+	workers         *bus.Workers // nil without their roles
 	metrics         *prometheus.Registry
 	webhooks, admin *port
 	ready           atomic.Bool
@@ -93,7 +95,7 @@ func (p *process) bind(ctx context.Context) (err error) {
 
 // serve opens the ports before the broker answers, so that probes and senders are told how it stands.
 func (p *process) serve(ctx context.Context) error {
-	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, log: p.Log}
+	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, pauses: p.bus.NewPauses(), log: p.Log}
 	p.routes.wiring = &wiring{bus: p.bus, roles: p.Roles, metrics: p.metrics, log: p.Log}
 	group, running := errgroup.WithContext(ctx)
 	if p.webhooks != nil {
@@ -107,21 +109,25 @@ func (p *process) serve(ctx context.Context) error {
 		return p.admin.serve(admin.Handler(func() bool { return p.ready.Load() && p.bus.Healthy() }, p.metrics, p.adminAPI()))
 	})
 
-	var workers *bus.Workers
 	revision, err := p.routes.load(running)
+	if err == nil && (p.Roles.Worker || p.Roles.Delivery) {
+		err = p.startWorkers() //nolint:contextcheck // Workers outlive ctx, until Stop.
+	}
 	if err == nil {
-		if p.Roles.Worker || p.Roles.Delivery {
-			workers = p.bus.StartWorkers() //nolint:contextcheck // Workers outlive ctx, until Stop.
-			p.routes.setWorkers(workers)
-		}
 		p.startChores(running, group, revision)
 		p.announceReady()
 		<-running.Done()
 	} else if running.Err() != nil {
 		err = nil
 	}
-	p.shutDown(context.WithoutCancel(ctx), workers)
+	p.shutDown(context.WithoutCancel(ctx))
 	return errors.Join(err, group.Wait())
+}
+
+func (p *process) startWorkers() error {
+	p.workers = p.bus.StartWorkers()
+	p.routes.setWorkers(p.workers)
+	return p.workers.AnswerRollCalls()
 }
 
 func (p *process) adminAPI() *admin.API {
@@ -134,6 +140,8 @@ func (p *process) adminAPI() *admin.API {
 		LetterAPI: p.letterAPI(),
 		Routes:    p.routes,
 		Bus:       p.bus,
+		Status:    status.NewReporter(p.bus, p.routes.pauses, p.routes.plans),
+		Pauses:    p.routes.pauses,
 		Audit:     p.bus.NewAuditLog(),
 		Loaded:    p.routes.loaded.Load,
 		Log:       p.Log,
@@ -144,7 +152,12 @@ func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscr
 	chores := []func(context.Context){
 		p.bus.Keep,
 		func(ctx context.Context) { p.bus.WatchSubscriptions(ctx, subscriptions, p.routes.setSubscriptions) },
-		func(ctx context.Context) { p.config.Watch(ctx, p.Reload, p.reloaded) },
+		func(ctx context.Context) {
+			p.config.Watch(ctx, p.Reload, func(cfg *config.Config, err error) { p.reloaded(ctx, cfg, err) })
+		},
+	}
+	if p.workers != nil {
+		chores = append(chores, p.routes.pauses.Follow)
 	}
 	for _, chore := range append(chores, p.letterChores()...) {
 		group.Go(func() error {
@@ -154,12 +167,16 @@ func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscr
 	}
 }
 
-func (p *process) reloaded(cfg *config.Config, err error) {
+func (p *process) reloaded(ctx context.Context, cfg *config.Config, err error) {
 	if err != nil {
 		p.Log.Error().Err(err).Msg("the changed config has a fault; the last good one stays")
 		return
 	}
 	p.routes.setConfig(cfg)
+	if p.workers != nil {
+		// The change may be the mended key that a hold waits for.
+		p.workers.ProbeNow(ctx)
+	}
 	p.Log.Info().Int("routes", len(cfg.Routes)).Msg("reloaded the config")
 }
 
@@ -178,7 +195,7 @@ func (p *process) announceReady() {
 	}
 }
 
-func (p *process) shutDown(ctx context.Context, workers *bus.Workers) {
+func (p *process) shutDown(ctx context.Context) {
 	grace := time.Duration(p.Settings.ShutdownGrace)
 	if p.ready.Swap(false) {
 		p.Log.Info().Stringer("grace", grace).Msg("stopping: finishing the work in hand; a second signal hands it back at once")
@@ -197,10 +214,11 @@ func (p *process) shutDown(ctx context.Context, workers *bus.Workers) {
 	if p.webhooks != nil {
 		stopping.Go(func() { p.webhooks.stop(ctx) })
 	}
-	if workers != nil {
-		stopping.Go(func() { workers.Stop(ctx) })
+	if p.workers != nil {
+		stopping.Go(func() { p.workers.Stop(ctx) })
 	}
 	stopping.Wait()
+	p.routes.wiring.close()
 	// Probes and metrics are answered for as long as there is work.
 	p.admin.stop(ctx)
 }

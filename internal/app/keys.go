@@ -23,12 +23,16 @@ func readKey(path string) (secret.Value, error) {
 	return secret.New(strings.TrimSpace(string(text))), err
 }
 
-// LocalAdminToken is the token for the commands: the one that is set, or else the embedded broker's.
+// LocalAdminToken is the token for the commands: the operator's if it is set, or else the embedded
+// broker's, or else the read-only one.
 func (s Settings) LocalAdminToken() (secret.Value, error) {
 	if !s.AdminToken.IsZero() {
 		return s.AdminToken, nil
 	}
 	token, err := readKey(filepath.Join(s.Dir(), adminTokenFile))
+	if err != nil && !s.AdminReadToken.IsZero() {
+		return s.AdminReadToken, nil
+	}
 	if err != nil {
 		return token, fmt.Errorf("no admin token: %w; start `hookline serve` as this user and with this "+
 			"HOOKLINE_DATA_DIR, or set HOOKLINE_ADMIN_TOKEN", err)

@@ -29,6 +29,7 @@ type routes struct {
 	bus      *bus.Bus
 	log      zerolog.Logger
 	wiring   *wiring
+	pauses   *bus.Pauses
 	ingress  *ingress.Handler // nil without the role
 	loaded   atomic.Bool
 	// unserved is the paths of the subscriptions that have a problem here.
@@ -53,6 +54,10 @@ func (r *routes) load(ctx context.Context) (uint64, error) {
 	}
 	if err := r.bus.Prepare(ctx, names); err != nil {
 		return 0, err
+	}
+	// They are known before any job is taken, so a restart lets none slip through.
+	if _, err := r.pauses.Read(ctx); err != nil {
+		return 0, fmt.Errorf("read the pauses: %w", err)
 	}
 	all, revision, err := r.bus.Subscriptions(ctx)
 	if err != nil {
@@ -121,7 +126,7 @@ func (r *routes) change(set func()) {
 
 	// The stages come first, so that an event of a new route finds them running.
 	if r.workers != nil {
-		r.workers.Apply(r.wiring.stages(r.config, r.live))
+		r.pauses.Govern(r.workers, r.wiring.stages(r.config, r.live))
 	}
 	if r.ingress != nil {
 		addresses := make([]*ingress.Route, len(r.live))

@@ -84,6 +84,9 @@ func ReadSettings(environ []string) (Settings, error) {
 			return s, fmt.Errorf("%s begins or ends with a space or a line break; remove it", name)
 		}
 	}
+	if !s.AdminReadToken.IsZero() && s.AdminReadToken.Reveal() == s.AdminToken.Reveal() {
+		return s, errors.New("HOOKLINE_ADMIN_READ_TOKEN is the same as HOOKLINE_ADMIN_TOKEN, so it could change everything; make another")
+	}
 	for name, addr := range map[string]string{"HOOKLINE_WEBHOOK_ADDR": s.WebhookAddr, "HOOKLINE_ADMIN_ADDR": s.AdminAddr} {
 		if _, _, err := net.SplitHostPort(addr); err != nil {
 			return s, fmt.Errorf("%s: %q is not a host and port, such as 127.0.0.1:8644 or :8644", name, addr)

@@ -88,7 +88,7 @@ func (r *routes) Remove(ctx context.Context, name string) error {
 		if r.currentConfig().Route(name) != nil {
 			return nil, admin.Refuse(http.StatusConflict, "route %q comes from the config file; remove it there", name)
 		}
-		return nil, noSuchRoute(name)
+		return nil, admin.NoSuchRoute(name)
 	})
 }
 
@@ -131,7 +131,7 @@ func (r *routes) signerOf(name string) (*config.Route, error) {
 	}
 	at := subscription.Find(r.subscriptions, name)
 	if at < 0 {
-		return nil, noSuchRoute(name)
+		return nil, admin.NoSuchRoute(name)
 	}
 	signer, err := r.signer(r.config, r.subscriptions[at])
 	if err != nil {
@@ -155,8 +155,4 @@ func (r *routes) signer(cfg *config.Config, s *pb.Subscription) (*config.Route, 
 	keys.Secret = []secret.Value{plain}
 	route.Ingress, err = ingress.NewRoute(route.Meaning, keys, ingress.RouteOptions{})
 	return route, err
-}
-
-func noSuchRoute(name string) error {
-	return admin.Refuse(http.StatusNotFound, "there is no route %q; `hookline webhook list` shows them", name)
 }

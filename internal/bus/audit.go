@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"iter"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -37,13 +38,16 @@ func (l *AuditLog) Add(ctx context.Context, entry *pb.AuditEntry) error {
 	return err
 }
 
-// Entries yields the log, oldest first.
-func (l *AuditLog) Entries(ctx context.Context) iter.Seq2[*pb.AuditEntry, error] {
+// Entries yields the log from a time on, oldest first.
+func (l *AuditLog) Entries(ctx context.Context, since time.Time) iter.Seq2[*pb.AuditEntry, error] {
 	return func(yield func(*pb.AuditEntry, error) bool) {
 		for r, err := range l.stream.scan(ctx, l.stream.subject(">"), 0) {
 			entry := &pb.AuditEntry{}
 			if err == nil {
 				err = r.summary(headerAudit, entry)
+			}
+			if err == nil && entry.GetAt().AsTime().Before(since) {
+				continue
 			}
 			if !yield(entry, err) || err != nil {
 				return

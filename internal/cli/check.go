@@ -35,6 +35,7 @@ func (s *session) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer cfg.Close()
 			fmt.Fprintf(s.Stdout, "%s is valid: %s.\n", s.settings.ConfigFile, english.Plural(len(cfg.Routes), "route", ""))
 			if !live {
 				return nil
@@ -42,7 +43,7 @@ func (s *session) checkCommand() *cobra.Command {
 			return s.runProbes(ctx, s.probes(cfg))
 		}),
 	}
-	command.Flags().BoolVar(&live, "live", false, "also try the broker, models and targets, sending no message")
+	command.Flags().BoolVar(&live, "live", false, "also try the broker, models, tools and targets, sending no message")
 	command.Flags().Var(&roles, "roles", "check only what these roles need")
 	return command
 }
@@ -61,6 +62,11 @@ func (s *session) probes(cfg *config.Config) []probe {
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Models)) {
 		probes = append(probes, probe{"model " + name, cfg.Models[name].Probe})
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Toolsets)) {
+		if set := cfg.Toolsets[name].Set; set != nil {
+			probes = append(probes, probe{"tools " + name, set.Probe})
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Targets)) {
 		if target := cfg.Targets[name].Target; target != nil {

@@ -46,3 +46,13 @@ func routeFlag(command *cobra.Command) *string {
 	})
 	return &route
 }
+
+func listOf[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/hookline/hookline/internal/status"
+)
+
+func (a *API) showStatus(w http.ResponseWriter, r *http.Request) error {
+	name, err := routeQuery(r)
+	if err != nil {
+		return err
+	}
+	report, err := a.Status.Report(r.Context())
+	if err != nil {
+		return err
+	}
+	if name != "" {
+		report.Routes, report.Waits = slices.DeleteFunc(report.Routes, func(route status.Route) bool { return route.Name != name }), nil
+		if len(report.Routes) == 0 {
+			return NoSuchRoute(name)
+		}
+	}
+	return answer(w, http.StatusOK, report)
+}
+
+// Status reports on every route, or on the one named.
+func (c *Client) Status(ctx context.Context, route string) (status.Report, error) {
+	return call[status.Report](ctx, c, http.MethodGet, "/v1/status?"+url.Values{"route": {route}}.Encode(), nil)
+}

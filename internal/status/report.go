@@ -1,0 +1,106 @@
+// Package status says how much work waits at each route and target, and what it waits on.
+package status
+
+import "time"
+
+// Report is the whole pipeline at about one moment.
+type Report struct {
+	At     time.Time `json:"at"`
+	Routes []Route   `json:"routes"`
+	// Waits are the pauses of targets that no route has now.
+	Waits []Wait `json:"waits,omitempty"`
+}
+
+// Route is a route's runs, and its deliveries to each target.
+type Route struct {
+	Stage
+	// Spend is absent for a route that calls no model.
+	Spend   *Spend  `json:"spend,omitempty"`
+	Room    Room    `json:"room"`
+	Targets []Stage `json:"targets"`
+}
+
+// Stage is the runs of one route, or its deliveries to one target.
+type Stage struct {
+	Name    string  `json:"name"`
+	Backlog Backlog `json:"backlog"`
+	// OldestAt is when the longest-waiting event was accepted.
+	OldestAt  time.Time `json:"oldest_at,omitzero"`
+	PerSecond float64   `json:"per_second"`
+	// ClearsInSeconds is how long the present backlog takes at the present rate, unless it stands still.
+	ClearsInSeconds float64 `json:"clears_in_seconds,omitempty"`
+	DeadLetters     int     `json:"dead_letters"`
+	Waits           []Wait  `json:"waits,omitempty"`
+}
+
+// Backlog is a stage's unfinished jobs.
+type Backlog struct {
+	Total  int `json:"total"`
+	Queued int `json:"queued"`
+	InWork int `json:"in_work"`
+	// Timers wait for their next try, Lanes for the job ahead of them, and Parked for a person.
+	Timers int `json:"timers"`
+	Lanes  int `json:"lanes"`
+	Parked int `json:"parked"`
+	// Estimated says that there were too many to count them all in time.
+	Estimated bool `json:"estimated,omitempty"`
+}
+
+// Spend is what a route has spent since midnight UTC. A limit that is off is absent.
+type Spend struct {
+	Tokens     int64   `json:"tokens"`
+	TokenLimit int64   `json:"token_limit,omitempty"`
+	Cost       float64 `json:"cost"`
+	CostLimit  float64 `json:"cost_limit,omitempty"`
+}
+
+// Room is a route's part of the store. What is left includes the pool that all routes share.
+type Room struct {
+	UsedBytes     int64 `json:"used_bytes"`
+	LeftBytes     int64 `json:"left_bytes"`
+	DeadUsedBytes int64 `json:"dead_used_bytes"`
+	DeadLeftBytes int64 `json:"dead_left_bytes"`
+}
+
+// Wait is something that holds a stage up, or that an operator should know of.
+type Wait struct {
+	Reason Reason    `json:"reason"`
+	Since  time.Time `json:"since,omitzero"`
+	// Text says it in plain words, and Next says what to do.
+	Text string `json:"text"`
+	Next string `json:"next"`
+}
+
+// Reason is a wait's kind, for programs.
+type Reason string
+
+// The reasons for which a stage stands still.
+const (
+	Paused        Reason = "paused"
+	Removed       Reason = "removed"
+	Unserved      Reason = "unserved"
+	Held          Reason = "held"
+	BudgetSpent   Reason = "budget"
+	TargetsBehind Reason = "targets_behind"
+)
+
+// The reasons beside which its work goes on.
+const (
+	OnFallback      Reason = "fallback"
+	Full            Reason = "full"
+	DeadLettersFull Reason = "dead_letters_full"
+	ShortWindow     Reason = "short_window"
+	Approvals       Reason = "approvals"
+	Retries         Reason = "retries"
+	Concurrency     Reason = "concurrency"
+)
+
+// Idle reports whether there is nothing to say of the route or its targets.
+func (r Route) Idle() bool {
+	for _, stage := range append([]Stage{r.Stage}, r.Targets...) {
+		if stage.Backlog.Total+stage.DeadLetters+len(stage.Waits) > 0 || stage.PerSecond > 0 {
+			return false
+		}
+	}
+	return true
+}

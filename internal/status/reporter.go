@@ -1,0 +1,152 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hookline/hookline/agentworker/budget"
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// Plan is what the config says of one stage.
+type Plan struct {
+	bus.StageName
+	Slots int
+	// Services are the model or target that it calls, and then the fallback.
+	Services []string
+	// DayLimit is for the runs of a route that calls a model.
+	DayLimit *budget.Amount
+}
+
+// Reporter makes reports. It is safe for concurrent use.
+type Reporter struct {
+	bus    *bus.Bus
+	census *bus.Census
+	pauses *bus.Pauses
+	plans  func() []Plan
+}
+
+// NewReporter asks plans at each report, since the config changes.
+func NewReporter(b *bus.Bus, pauses *bus.Pauses, plans func() []Plan) *Reporter {
+	return &Reporter{bus: b, census: b.NewCensus(), pauses: pauses, plans: plans}
+}
+
+// facts is all that a report is made from.
+type facts struct {
+	bus.Count
+	now    time.Time
+	plans  map[bus.StageName]*Plan
+	pauses *pb.Pauses
+	// holds is by service, and spent by route.
+	holds map[string]*pb.Hold
+	spent map[string]budget.Amount
+}
+
+// Report has the routes in the order of their names.
+func (r *Reporter) Report(ctx context.Context) (Report, error) {
+	f := facts{plans: map[bus.StageName]*Plan{}, holds: map[string]*pb.Hold{}, spent: map[string]budget.Amount{}}
+	for _, plan := range r.plans() {
+		f.plans[plan.StageName] = &plan
+	}
+	var err error
+	if f.Count, err = r.census.Take(ctx, slices.Collect(maps.Keys(f.plans))); err != nil {
+		return Report{}, err
+	}
+	if f.pauses, err = r.pauses.Read(ctx); err != nil {
+		return Report{}, err
+	}
+	for _, plan := range f.plans {
+		if err := r.readState(ctx, &f, plan); err != nil {
+			return Report{}, err
+		}
+	}
+	f.now = time.Now()
+	return f.report(), nil
+}
+
+func (r *Reporter) readState(ctx context.Context, f *facts, plan *Plan) (err error) {
+	for _, service := range plan.Services {
+		if _, read := f.holds[service]; !read {
+			if f.holds[service], err = r.bus.ReadHold(ctx, service); err != nil {
+				return err
+			}
+		}
+	}
+	if plan.DayLimit != nil {
+		f.spent[plan.Route], err = budget.SpentToday(ctx, r.bus, plan.Route)
+	}
+	return err
+}
+
+func (f facts) report() Report {
+	targets := map[string][]string{}
+	for route := range f.pauses.GetRoutes() {
+		targets[route] = nil
+	}
+	for name, backlog := range f.Stages {
+		// What has left the config is shown for as long as it has work.
+		if f.plans[name] != nil || backlogOf(backlog).Total+backlog.DeadLetters > 0 {
+			targets[name.Route] = append(targets[name.Route], name.Target)
+		}
+	}
+	report, unshown := Report{At: f.now.UTC(), Routes: []Route{}}, maps.Clone(f.pauses.GetTargets())
+	for _, name := range slices.Sorted(maps.Keys(targets)) {
+		route := f.route(name)
+		for _, target := range slices.Sorted(slices.Values(targets[name])) {
+			if delete(unshown, target); target != "" {
+				route.Targets = append(route.Targets, f.stage(bus.StageName{Route: name, Target: target}))
+			}
+		}
+		report.Routes = append(report.Routes, route)
+	}
+	for _, target := range slices.Sorted(maps.Keys(unshown)) {
+		report.Waits = append(report.Waits, pauseWait("target", target, unshown[target]))
+	}
+	return report
+}
+
+func (f facts) route(name string) Route {
+	runs, room := bus.StageName{Route: name}, f.Rooms[name]
+	route := Route{Stage: f.stage(runs), Room: Room{room.Used, room.Left, room.DeadUsed, room.DeadLeft}, Targets: []Stage{}}
+	route.Waits = append(route.Waits, f.roomWaits(name)...)
+	if plan := f.plans[runs]; plan != nil && plan.DayLimit != nil {
+		spent, limit := f.spent[name], *plan.DayLimit
+		route.Spend = &Spend{Tokens: int64(spent.Tokens), Cost: spent.Cost.Units()}
+		if limit.Tokens != budget.Off {
+			route.Spend.TokenLimit = int64(limit.Tokens)
+		}
+		if limit.Cost != budget.Off {
+			route.Spend.CostLimit = limit.Cost.Units()
+		}
+	}
+	return route
+}
+
+func backlogOf(b *bus.Backlog) Backlog {
+	return Backlog{b.Queued + b.InWork + b.Timers + b.Lanes + b.Parked, b.Queued, b.InWork, b.Timers, b.Lanes, b.Parked, b.Estimated}
+}
+
+func (f facts) stage(name bus.StageName) Stage {
+	counted := cmp.Or(f.Stages[name], &bus.Backlog{})
+	stage := Stage{
+		Name: cmp.Or(name.Target, name.Route), Backlog: backlogOf(counted), PerSecond: counted.PerSecond, DeadLetters: counted.DeadLetters,
+		Waits: f.stops(name, counted),
+	}
+	if stage.Backlog.Total > 0 {
+		stage.OldestAt = counted.Oldest.UTC()
+	}
+	if moving := len(stage.Waits) == 0; moving {
+		stage.Waits = f.delays(name, counted)
+		if counted.PerSecond > 0 {
+			stage.ClearsInSeconds = float64(stage.Backlog.Total-counted.Parked) / counted.PerSecond
+		}
+	}
+	if counted.Parked > 0 {
+		stage.Waits = append(stage.Waits, approvalsWait(name.Route, counted.Parked))
+	}
+	return stage
+}

@@ -1,0 +1,169 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/hookline/hookline/agentworker/budget"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// fullPercent is well above where trimming begins, so what is stored by then is unfinished.
+	fullPercent = 95
+	// longestWindow is how long ids are kept at most, and so how long forgetting some matters.
+	longestWindow = 72 * time.Hour
+)
+
+// stops lists all that keeps a stage from taking jobs, since mending one alone would not start it.
+func (f facts) stops(name bus.StageName, backlog *bus.Backlog) (waits []Wait) {
+	if pause := f.pauses.GetRoutes()[name.Route]; pause != nil {
+		waits = append(waits, pauseWait("route", name.Route, pause))
+	}
+	if pause := f.pauses.GetTargets()[name.Target]; pause != nil {
+		waits = append(waits, pauseWait("target", name.Target, pause))
+	}
+	plan := f.plans[name]
+	if plan == nil {
+		return append(waits, f.removedWait(name))
+	}
+	if backlog.Unserved {
+		waits = append(waits, unservedWait(name))
+	}
+	if !slices.ContainsFunc(plan.Services, func(service string) bool { return f.holds[service] == nil }) {
+		for _, service := range plan.Services {
+			waits = append(waits, f.holdWait(service))
+		}
+	}
+	if spent := f.spent[name.Route]; plan.DayLimit != nil && spent.Reaches(*plan.DayLimit) {
+		waits = append(waits, Wait{
+			Reason: BudgetSpent, Text: fmt.Sprintf("The day's budget is spent: %s.", spent.Against(*plan.DayLimit)),
+			Next: fmt.Sprintf("Raise the route's budget.day, or wait %s for midnight UTC.", Span(budget.Renewal().Sub(f.now))),
+		})
+	}
+	if name.Target == "" && f.Rooms[name.Route].ResultsPileUp {
+		waits = append(waits, Wait{
+			Reason: TargetsBehind, Text: "Undelivered results have filled the store, so no more runs begin.",
+			Next: "Get the route's targets going, or raise HOOKLINE_STORE_BYTES.",
+		})
+	}
+	return waits
+}
+
+// delays lists what slows a stage that takes jobs.
+func (f facts) delays(name bus.StageName, backlog *bus.Backlog) (waits []Wait) {
+	plan := f.plans[name]
+	if len(plan.Services) > 1 && f.holds[plan.Services[0]] != nil {
+		wait := f.holdWait(plan.Services[0])
+		wait.Reason, wait.Next = OnFallback, fmt.Sprintf("Meanwhile %s does the work. %s", plan.Services[1], wait.Next)
+		waits = append(waits, wait)
+	}
+	if backlog.Timers > 0 {
+		waits = append(waits, Wait{
+			Reason: Retries, Text: fmt.Sprintf("%s for another try, after a failure or a rate limit.", jobsWait(backlog.Timers)),
+			Next: fmt.Sprintf("They go on by themselves. `hookline events list --route %s --state retrying` names them.", name.Route),
+		})
+	}
+	if backlog.Queued > 0 && backlog.InWork >= plan.Slots {
+		waits = append(waits, Wait{
+			Reason: Concurrency, Text: fmt.Sprintf("It has as many jobs in work as its concurrency allows, which is %d.", plan.Slots),
+			Next: "Raise that if the backlog keeps growing.",
+		})
+	}
+	return waits
+}
+
+func (f facts) roomWaits(route string) (waits []Wait) {
+	room := f.Rooms[route]
+	if isFull(room.Used, room.Left) {
+		waits = append(waits, Wait{
+			Reason: Full, Text: fmt.Sprintf("The route has %s of room left. An event that does not fit gets 503, and nothing stored is dropped.", Size(room.Left)),
+			Next: "Get its backlog going, or raise HOOKLINE_STORE_BYTES.",
+		})
+	}
+	if isFull(room.DeadUsed, room.DeadLeft) {
+		waits = append(waits, Wait{
+			Reason: DeadLettersFull,
+			Text:   fmt.Sprintf("The route has %s of room left for dead letters. A failed job that does not fit holds up its stage.", Size(room.DeadLeft)),
+			Next:   "Redrive or purge some, beginning with `hookline dlq summary`.",
+		})
+	}
+	if forgotten := room.Window.GetForgottenUntil().AsTime(); f.now.Sub(forgotten) < longestWindow {
+		waits = append(waits, Wait{
+			Reason: ShortWindow, Since: room.Window.GetCutAt().AsTime(),
+			Text: fmt.Sprintf("The duplicate window was cut short for room: a repeat of an event from more than %s ago would run again.", Span(f.now.Sub(forgotten))),
+			Next: "If senders repeat events that late, raise HOOKLINE_STORE_BYTES or spread the events over more routes.",
+		})
+	}
+	return waits
+}
+
+func isFull(used, left int64) bool { return used > 0 && used*100 >= (used+left)*fullPercent }
+
+func pauseWait(kind, name string, pause *pb.Pause) Wait {
+	text := fmt.Sprintf("The %s %s was paused by %s.", kind, name, pause.GetBy())
+	if pause.GetReason() != "" {
+		text = fmt.Sprintf("The %s %s was paused by %s, saying %q.", kind, name, pause.GetBy(), pause.GetReason())
+	}
+	return Wait{Reason: Paused, Since: pause.GetSince().AsTime(), Text: text, Next: fmt.Sprintf("Run `hookline resume %s %s`.", kind, name)}
+}
+
+func (f facts) removedWait(name bus.StageName) Wait {
+	if f.plans[bus.StageName{Route: name.Route}] == nil {
+		return Wait{
+			Reason: Removed, Text: "The route is gone from the config. Its backlog and dead letters are kept.",
+			Next: "Put a route of that name back, and its work goes on.",
+		}
+	}
+	return Wait{
+		Reason: Removed, Text: fmt.Sprintf("The route no longer delivers to %s. Its backlog and dead letters are kept.", name.Target),
+		Next: "Put a target of that name back under the route's deliver, and its work goes on.",
+	}
+}
+
+func unservedWait(name bus.StageName) Wait {
+	role := "worker"
+	if name.Target != "" {
+		role = "delivery"
+	}
+	return Wait{
+		Reason: Unserved, Text: fmt.Sprintf("No %s process is pulling this work.", role),
+		Next: fmt.Sprintf("Start `hookline serve --roles %s` with this config. If one runs, look in its log for a fault in the config.", role),
+	}
+}
+
+func (f facts) holdWait(service string) Wait {
+	hold := f.holds[service]
+	mend := "Find out why it does not answer."
+	switch fault.Cause(hold.GetCause()) {
+	case fault.Throttled:
+		mend = "If this keeps happening, lower the concurrency."
+	case fault.Credentials:
+		mend = "Mend its key."
+	case fault.Quota:
+		mend = "Top up its account."
+	default:
+	}
+	return Wait{
+		Reason: Held, Since: hold.GetSince().AsTime(),
+		Text: fmt.Sprintf("The %s is held (%s): %s", service, hold.GetCause(), hold.GetError()),
+		Next: mend + " Work goes on by itself once a probe gets through.",
+	}
+}
+
+func approvalsWait(route string, count int) Wait {
+	return Wait{Reason: Approvals, Text: jobsWait(count) + " for a person.", Next: fmt.Sprintf("Run `hookline approvals list --route %s`.", route)}
+}
+
+func jobsWait(count int) string {
+	return humanize.Comma(int64(count)) + " " + english.PluralWord(count, "job waits", "jobs wait")
+}
+
+// Size words a number of bytes.
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -1,0 +1,102 @@
+package story
+
+import (
+	"slices"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// State is how it stands with an event, or with its delivery to one target.
+type State string
+
+// The states.
+const (
+	DeadLetter State = "dead_letter"
+	// Discarded was a dead letter, which has been purged or folded into a digest.
+	Discarded  State = "discarded"
+	Parked     State = "parked"
+	Retrying   State = "retrying"
+	Queued     State = "queued"
+	Running    State = "running"
+	Delivering State = "delivering"
+	// Finished has ended, and the records that say how are gone.
+	Finished  State = "finished"
+	Rejected  State = "rejected"
+	Silent    State = "silent"
+	Delivered State = "delivered"
+)
+
+// States lists them all, the one that is worst off first.
+func States() []State {
+	return []State{DeadLetter, Discarded, Parked, Retrying, Queued, Running, Delivering, Finished, Rejected, Silent, Delivered}
+}
+
+// leg is the footprints of the jobs for one stage.
+func (r run) leg(target string) run {
+	return slices.DeleteFunc(slices.Clone(r), func(f *bus.Footprint) bool {
+		return f.Place <= bus.Saved || !slices.Contains(f.Targets(), target)
+	})
+}
+
+func (r run) targets() []string {
+	var all []string
+	for _, f := range r {
+		all = append(all, f.Job.GetTargets()...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func (r run) state() (State, []Delivery) {
+	if r.result() == nil {
+		return r.leg("").legState(""), nil
+	}
+	worst, deliveries := len(States()), []Delivery(nil)
+	for _, target := range r.targets() {
+		state := r.leg(target).legState(target)
+		worst, deliveries = min(worst, slices.Index(States(), state)), append(deliveries, Delivery{target, state})
+	}
+	if deliveries == nil {
+		return Silent, nil
+	}
+	return States()[worst], deliveries
+}
+
+// legState goes by the last place that the stage's job has reached.
+func (r run) legState(target string) State {
+	last := r[len(r)-1]
+	progress, approval := last.Progress[target], last.Job.GetEvent().GetApproval()
+	switch outcome := progress.Receipt.GetOutcome(); {
+	case last.Place == bus.Buried:
+		return DeadLetter
+	case last.Place == bus.Parked, outcome == pb.Outcome_OUTCOME_PARKED:
+		return Parked
+	case last.Place == bus.OnTimer:
+		return Retrying
+	case last.Place != bus.AtStage:
+		return Queued
+	case outcome == pb.Outcome_OUTCOME_DEFERRED:
+		return Retrying
+	case outcome == pb.Outcome_OUTCOME_DEAD_LETTERED:
+		return Discarded
+	case endsWithDecision(last.Job) && approval.GetDecision() != pb.Decision_DECISION_APPROVED:
+		return Rejected
+	case outcome == pb.Outcome_OUTCOME_DONE && target != "":
+		return Delivered
+	case outcome == pb.Outcome_OUTCOME_DONE, progress.Acked:
+		return Finished
+	case !progress.Taken:
+		return Queued
+	case target != "":
+		return Delivering
+	default:
+		return Running
+	}
+}
+
+// endsWithDecision is true of a draft or a memory write. A run goes on after a refused tool call.
+func endsWithDecision(job *pb.Job) bool {
+	kind := job.GetEvent().GetApproval().GetKind()
+	return kind == pb.ApprovalKind_APPROVAL_KIND_DRAFT || kind == pb.ApprovalKind_APPROVAL_KIND_MEMORY
+}

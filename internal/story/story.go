@@ -1,0 +1,197 @@
+// Package story tells what became of an event, from the records that it has left in the store.
+package story
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/hookline/hookline/agentworker/budget"
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// maxStories is for a sender that uses one id for everything.
+	maxStories = 50
+	// maxPayloadBytes is the largest payload that a story holds.
+	maxPayloadBytes = 1 << 20
+)
+
+// Event is one acceptance of a delivery id by one route.
+type Event struct {
+	DeliveryID string `json:"delivery_id"`
+	Route      string `json:"route"`
+	// RunID and Type are empty where only the id is left.
+	RunID      string    `json:"run_id,omitempty"`
+	Type       string    `json:"event,omitempty"`
+	AcceptedAt time.Time `json:"accepted_at"`
+	// State is the run's, or once it has an answer, that of the delivery that is worst off.
+	State      State      `json:"state"`
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+	Tokens     int64      `json:"tokens,omitempty"`
+	Cost       float64    `json:"cost,omitempty"`
+}
+
+// Delivery is how it stands with one target.
+type Delivery struct {
+	Target string `json:"target"`
+	State  State  `json:"state"`
+}
+
+// Story is an event with all that happened to it.
+type Story struct {
+	Event
+	Timeline []Moment `json:"timeline"`
+	// Notes say what the story lacks.
+	Notes []string `json:"notes,omitempty"`
+	// Trimmed says that the event's own record is gone.
+	Trimmed      bool            `json:"trimmed,omitempty"`
+	PayloadBytes int             `json:"payload_bytes,omitempty"`
+	Payload      json.RawMessage `json:"payload,omitempty"`
+	Answer       string          `json:"answer,omitempty"`
+}
+
+// Tell returns the stories of a delivery id, the oldest first. route may be empty.
+func Tell(ctx context.Context, b *bus.Bus, route, deliveryID string) ([]Story, error) {
+	history, err := b.History(ctx)
+	if err != nil {
+		return nil, err
+	}
+	footprints, whole, err := history.Footprints(ctx, route, deliveryID)
+	if err != nil {
+		return nil, err
+	}
+	var stories []Story
+	for _, r := range runsOf(footprints) {
+		story := r.story()
+		if !whole {
+			story.Notes = append(story.Notes, "This id has too many records to read them all, so parts are missing and the state may be an earlier one.")
+		}
+		stories = append(stories, story)
+	}
+	slices.SortFunc(stories, func(a, b Story) int { return a.AcceptedAt.Compare(b.AcceptedAt) })
+	if len(stories) > maxStories {
+		stories = stories[len(stories)-maxStories:]
+		stories[0].Notes = append(stories[0].Notes, "Earlier events with this id are left out.")
+	}
+	return stories, nil
+}
+
+// run is the footprints of one acceptance, in the order in which its jobs moved.
+type run []*bus.Footprint
+
+func newRun(footprints []*bus.Footprint) run {
+	slices.SortFunc(footprints, func(a, b *bus.Footprint) int {
+		return cmp.Or(cmp.Compare(a.Job.GetGeneration(), b.Job.GetGeneration()), cmp.Compare(a.Place, b.Place), a.StoredAt.Compare(b.StoredAt))
+	})
+	return footprints
+}
+
+func runsOf(footprints []*bus.Footprint) []run {
+	type key struct{ route, runID string }
+	grouped := map[key][]*bus.Footprint{}
+	for _, f := range footprints {
+		k := key{f.Job.GetRoute(), f.Job.GetRunId()}
+		grouped[k] = append(grouped[k], f)
+	}
+	var runs []run
+	for _, group := range grouped {
+		// A forgotten id names no run, and says nothing new beside the remains of its own.
+		if r := newRun(group); r.job() != nil || (r[0].Place == bus.Forgotten && !slices.ContainsFunc(footprints, sameAcceptance(r[len(r)-1]))) {
+			runs = append(runs, r)
+		}
+	}
+	return runs
+}
+
+func sameAcceptance(forgotten *bus.Footprint) func(*bus.Footprint) bool {
+	return func(f *bus.Footprint) bool {
+		return f.Job.GetRoute() == forgotten.Job.GetRoute() && f.Job.GetAcceptedAt().AsTime().Sub(forgotten.StoredAt).Abs() < time.Minute
+	}
+}
+
+func (r run) first(matches func(*bus.Footprint) bool) *bus.Footprint {
+	if at := slices.IndexFunc(r, matches); at >= 0 {
+		return r[at]
+	}
+	return nil
+}
+
+// job is any of the run's, for what they all share. It is nil where none is left.
+func (r run) job() *pb.Job {
+	if f := r.first(func(f *bus.Footprint) bool { return f.Place > bus.Saved }); f != nil {
+		return f.Job
+	}
+	return nil
+}
+
+// result is the earliest that is left, or nil.
+func (r run) result() *bus.Footprint {
+	return r.first(func(f *bus.Footprint) bool { return f.Job.GetResult() != nil })
+}
+
+// steps has each step once, though every later checkpoint and result repeats it.
+func (r run) steps() []*pb.Step {
+	var all []*pb.Step
+	seen := map[time.Time]bool{}
+	for _, f := range r {
+		event := f.Job.GetEvent()
+		for _, step := range slices.Concat(event.GetCheckpoint().GetSteps(), event.GetDraft().GetResult().GetSteps(), f.Job.GetResult().GetSteps()) {
+			if began := step.GetBeganAt().AsTime(); !seen[began] {
+				seen[began], all = true, append(all, step)
+			}
+		}
+	}
+	return all
+}
+
+func (r run) event() Event {
+	job := r.job()
+	if job == nil {
+		id := r[len(r)-1]
+		return Event{DeliveryID: id.Job.GetDeliveryId(), Route: id.Job.GetRoute(), AcceptedAt: id.StoredAt.UTC(), State: Finished}
+	}
+	event := Event{
+		DeliveryID: job.GetDeliveryId(), Route: job.GetRoute(), RunID: job.GetRunId(), Type: job.GetEventType(),
+		AcceptedAt: job.GetAcceptedAt().AsTime(),
+	}
+	event.State, event.Deliveries = r.state()
+	var spent budget.Amount
+	for _, step := range r.steps() {
+		spent = spent.Plus(budget.Of(step.GetUsage()))
+	}
+	event.Tokens, event.Cost = int64(spent.Tokens), spent.Cost.Units()
+	return event
+}
+
+func (r run) story() Story {
+	story := Story{Event: r.event()}
+	story.Timeline = r.timeline(story.Event)
+	if result := r.result(); result != nil {
+		story.Answer = result.Job.GetResult().GetText()
+	} else if drafted := r.first(func(f *bus.Footprint) bool { return f.Job.GetEvent().GetDraft() != nil }); drafted != nil {
+		story.Answer = drafted.Job.GetEvent().GetDraft().GetResult().GetText()
+	}
+
+	accepted := r.first((*bus.Footprint).IsAcceptance)
+	switch {
+	case accepted != nil:
+		payload := accepted.Job.GetEvent().GetPayload()
+		if story.PayloadBytes = len(payload); len(payload) <= maxPayloadBytes && json.Valid(payload) {
+			story.Payload = payload
+		}
+		if story.State == Finished && story.Answer == "" {
+			story.Notes = append(story.Notes, "The answer and its deliveries were trimmed, by age or for room.")
+		}
+	case r.job() == nil:
+		story.Trimmed = true
+		story.Notes = append(story.Notes, "The event was finished, and has been trimmed by age or for room. Only its id is kept, against duplicates.")
+	case !isOwn(story.Event):
+		story.Trimmed = true
+		story.Notes = append(story.Notes, "The event's body was trimmed, by age or for room, and the start of its story may be missing.")
+	}
+	return story
+}
