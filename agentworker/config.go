@@ -21,7 +21,8 @@ const (
 	// Such a run waits only for the broker, which writes faster the more results it gets at once.
 	deliverOnlySlots = 256
 	// Long enough for a reasoning model, or for the queue of a local server.
-	defaultTimeout  = 10 * time.Minute
+	// defaultTimeout is well above a model's own, so that a hung provider is blamed and not the event.
+	defaultTimeout  = 30 * time.Minute
 	defaultMaxSteps = 20
 	// A question that is asked on Friday evening can still be answered on Monday.
 	defaultExpiry = 72 * time.Hour

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookline/hookline/delivery/target"
@@ -15,8 +14,6 @@ import (
 )
 
 const (
-	// outageTries is how often the job at the head of a lane fails before its target is held.
-	outageTries = 3
 	// attemptSlack covers the length of an attempt, and the difference between our clock and a service's.
 	attemptSlack = 5 * time.Minute
 )
@@ -52,7 +49,7 @@ func (c *Courier) Deliver(ctx context.Context, store target.Store, extra Extra, 
 	reply, err := c.to.Send(ctx, store, message, &progress)
 	if err != nil {
 		job.Progress = stored(progress)
-		return Receipt{}, showOutage(job, err)
+		return Receipt{}, err
 	}
 	return Receipt{Reply: reply}, nil
 }
@@ -81,31 +78,15 @@ func unanswered(attempt *hooklinev1.Attempt) bool {
 	return attempt.GetCause() == string(fault.Unavailable)
 }
 
-// showOutage asks for a pause, which holds the target, once the head of a lane keeps failing. The
-// bus knows an outage by several jobs that fail, and behind that head no other gets a try.
-func showOutage(job *hooklinev1.Job, err error) error {
-	failure, attempts := fault.Of(err), job.GetAttempts()
-	earlier := attempts[max(0, len(attempts)-(outageTries-1)):]
-	if failure.Verdict != fault.Hold || job.GetLaneTicket() == 0 || job.GetFailures() < outageTries-1 ||
-		slices.ContainsFunc(earlier, func(attempt *hooklinev1.Attempt) bool { return !unanswered(attempt) }) {
-		return err
-	}
-	failure.After = max(failure.After, time.Second)
-	return failure
-}
-
-// The stored thread starts with what the progress is of, since it means nothing anywhere else.
-
 func stored(progress target.Progress) *hooklinev1.Progress {
 	if progress.Parts == 0 {
 		return nil
 	}
-	return &hooklinev1.Progress{PartsSent: uint32(progress.Parts), Thread: progress.Of + " " + progress.Thread} //nolint:gosec // There are 100 at most.
+	return &hooklinev1.Progress{PartsSent: uint32(progress.Parts), Thread: progress.Thread, Of: progress.Of} //nolint:gosec // There are 100 at most.
 }
 
 func progressOf(stored *hooklinev1.Progress) target.Progress {
-	of, thread, _ := strings.Cut(stored.GetThread(), " ")
-	return target.Progress{Of: of, Parts: int(stored.GetPartsSent()), Thread: thread}
+	return target.Progress{Of: stored.GetOf(), Parts: int(stored.GetPartsSent()), Thread: stored.GetThread()}
 }
 
 // messageID must not change between releases: receivers drop repeats by it, across an upgrade too.

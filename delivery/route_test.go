@@ -143,17 +143,3 @@ func TestTheJobCarriesItsProgressAndItsDoubt(t *testing.T) {
 		t.Errorf("got %+v after %d attempts", got, github.Attempts())
 	}
 }
-
-func TestTheHeadOfALaneShowsAnOutageAtItsThirdFailure(t *testing.T) {
-	t.Parallel()
-	slack := targettest.Slack(t)
-	slack.Always(targettest.Outage)
-	r := open(t, slack, "chat_id: C1", "deliver: it")
-	for ticket, third := range []time.Duration{0, time.Second} {
-		job := result("run-1", 0)
-		job.LaneTicket = uint64(ticket)
-		if pauses := [...]time.Duration{r.fail(t, job), r.fail(t, job), r.fail(t, job)}; pauses != [...]time.Duration{0, 0, third} {
-			t.Errorf("with the ticket %d, it asked for %v", ticket, pauses)
-		}
-	}
-}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -25,12 +23,9 @@ const (
 	signatureHeader = "Webhook-Signature"
 )
 
-var (
-	headerName      = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	reservedHeaders = []string{
-		idHeader, timestampHeader, signatureHeader, "Connection", "Content-Length", "Content-Type", "Host", "Transfer-Encoding",
-	}
-)
+var reservedHeaders = []string{
+	idHeader, timestampHeader, signatureHeader, "Connection", "Content-Length", "Content-Type", "Host", "Transfer-Encoding",
+}
 
 // HTTPOptions is the keys of an `http` target.
 type HTTPOptions struct {
@@ -69,11 +64,9 @@ func (o *HTTPOptions) open(client *outbound.Client) (service, error) {
 	if err != nil {
 		return service{}, setting.At(err, "url")
 	}
-	opened := &httpSender{endpoint: endpoint, header: http.Header{}}
-	for _, name := range slices.Sorted(maps.Keys(o.Headers)) {
-		if err := opened.addHeader(name, o.Headers[name]); err != nil {
-			return service{}, setting.At(err, "headers", name)
-		}
+	opened := &httpSender{endpoint: endpoint}
+	if opened.header, err = outbound.Header(o.Headers, reservedHeaders...); err != nil {
+		return service{}, setting.At(err, "headers")
 	}
 	opened.header.Set("Content-Type", "application/json")
 	opened.header.Set("User-Agent", cmp.Or(opened.header.Get("User-Agent"), "hookline"))
@@ -83,20 +76,6 @@ func (o *HTTPOptions) open(client *outbound.Client) (service, error) {
 		}
 	}
 	return service{sender: opened}, nil
-}
-
-func (s *httpSender) addHeader(name string, value secret.Value) error {
-	canonical := http.CanonicalHeaderKey(name)
-	switch {
-	case !headerName.MatchString(name):
-		return errors.New("is not a header name; use letters, digits and hyphens")
-	case slices.Contains(reservedHeaders, canonical):
-		return errors.New("is set by hookline; remove it")
-	case s.header[canonical] != nil:
-		return errors.New("is given twice, since header names ignore case; remove one")
-	}
-	s.header.Set(name, value.Reveal())
-	return outbound.CheckHeaderValue(value)
 }
 
 func bodyOf(p part) httpBody {

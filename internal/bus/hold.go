@@ -19,10 +19,10 @@ const HoldEvent = "hookline.held"
 const (
 	// holdPoll is how soon a process learns of a hold that another has set or lifted.
 	holdPoll = 500 * time.Millisecond
-	// outageJobs is how many different jobs must fail in a row before the service is blamed.
-	outageJobs = 3
-	firstProbe = time.Second
-	lastProbe  = 15 * time.Second
+	// outageFailures is how many calls must fail in a row before the service is blamed.
+	outageFailures = 3
+	firstProbe     = time.Second
+	lastProbe      = 15 * time.Second
 	// After a hold, call n follows the one before by rampGap/n: 500 calls take about two seconds.
 	rampGap   = 300 * time.Millisecond
 	rampCalls = 500
@@ -36,10 +36,10 @@ type breaker struct {
 	log     zerolog.Logger
 	reading *semaphore.Weighted
 
-	mu      sync.Mutex
-	hold    *pb.Hold // without Since while nothing is held
-	readAt  time.Time
-	failing map[string]bool // run ids, since the last answer
+	mu       sync.Mutex
+	hold     *pb.Hold // without Since while nothing is held
+	readAt   time.Time
+	failures int // since the last answer
 	// answeredAt is when the latest call began that the service has answered.
 	answeredAt time.Time
 	// ramped counts the calls since a hold was lifted, and rampAt is the time of the last.
@@ -55,7 +55,6 @@ func (b *Bus) newBreaker(service string) *breaker {
 		key:     holdKey(service),
 		log:     b.log.With().Str("service", service).Logger(),
 		reading: semaphore.NewWeighted(1),
-		failing: map[string]bool{},
 		ramped:  rampCalls,
 	}
 }
@@ -167,7 +166,7 @@ func (k *breaker) answered(ctx context.Context, began time.Time, probe bool) {
 	if began.After(k.answeredAt) {
 		k.answeredAt = began
 	}
-	clear(k.failing)
+	k.failures = 0
 	k.mu.Unlock()
 	if !probe {
 		return
@@ -192,12 +191,10 @@ func (k *breaker) answeredSince(t time.Time) bool {
 }
 
 // failed notes a failure for which the service may be to blame, and holds its work if it is.
-func (k *breaker) failed(ctx context.Context, runID string, failure *fault.Error) {
+func (k *breaker) failed(ctx context.Context, failure *fault.Error) {
 	k.mu.Lock()
-	if len(k.failing) < outageJobs {
-		k.failing[runID] = true
-	}
-	outage := len(k.failing) == outageJobs
+	k.failures++
+	outage := k.failures >= outageFailures
 	k.mu.Unlock()
 	plain := failure.Verdict == fault.Wait || failure.After > 0 ||
 		failure.Cause == fault.Credentials || failure.Cause == fault.Quota

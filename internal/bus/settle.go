@@ -147,7 +147,7 @@ func (e *ending) tellBreaker(ctx context.Context, failure *fault.Error) (blamed 
 	switch {
 	case breaker == nil, failure.Local:
 	case failure.Verdict == fault.Wait, failure.Verdict == fault.Hold, failure.Cause == fault.Timeout:
-		breaker.failed(ctx, e.job.GetRunId(), failure)
+		breaker.failed(ctx, failure)
 		e.announceHold(ctx, failure)
 		return true
 	case failure.Cause == fault.Rejected, failure.Cause == fault.TooLarge, failure.Cause == fault.BadAnswer:

@@ -127,7 +127,7 @@ func (f *fleet) holdModel() (release func()) {
 // runs counts the model's calls with a prompt.
 func (f *fleet) runs(prompt string) (count int) {
 	for _, call := range f.model.Calls() {
-		if call.Prompt == prompt {
+		if call.Prompt == prompt || strings.Contains(call.Prompt, ">"+prompt+"<") {
 			count++
 		}
 	}

@@ -391,7 +391,9 @@ type Progress struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	PartsSent uint32                 `protobuf:"varint,1,opt,name=parts_sent,json=partsSent,proto3" json:"parts_sent,omitempty"`
 	// The service's id for the first part, which the others follow.
-	Thread        string `protobuf:"bytes,2,opt,name=thread,proto3" json:"thread,omitempty"`
+	Thread string `protobuf:"bytes,2,opt,name=thread,proto3" json:"thread,omitempty"`
+	// A digest of the parts and their destination. With another, the message starts again.
+	Of            string `protobuf:"bytes,3,opt,name=of,proto3" json:"of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -436,6 +438,13 @@ func (x *Progress) GetPartsSent() uint32 {
 func (x *Progress) GetThread() string {
 	if x != nil {
 		return x.Thread
+	}
+	return ""
+}
+
+func (x *Progress) GetOf() string {
+	if x != nil {
+		return x.Of
 	}
 	return ""
 }
@@ -947,11 +956,12 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"checkpoint\x18\x02 \x01(\v2\x17.hookline.v1.CheckpointR\n" +
 	"checkpoint\x121\n" +
 	"\bapproval\x18\x03 \x01(\v2\x15.hookline.v1.ApprovalR\bapproval\x12&\n" +
-	"\x05draft\x18\x04 \x01(\v2\x10.hookline.v1.JobR\x05draft\"A\n" +
+	"\x05draft\x18\x04 \x01(\v2\x10.hookline.v1.JobR\x05draft\"Q\n" +
 	"\bProgress\x12\x1d\n" +
 	"\n" +
 	"parts_sent\x18\x01 \x01(\rR\tpartsSent\x12\x16\n" +
-	"\x06thread\x18\x02 \x01(\tR\x06thread\"\x8f\x02\n" +
+	"\x06thread\x18\x02 \x01(\tR\x06thread\x12\x0e\n" +
+	"\x02of\x18\x03 \x01(\tR\x02of\"\x8f\x02\n" +
 	"\x06Result\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\fR\x06output\x12(\n" +
