@@ -44,10 +44,14 @@ func (x *exchange) accept(event router.Event) *refusal {
 	x.debug(job, "accepted an event")
 
 	reply := &answer{Route: job.Route, DeliveryID: job.DeliveryId}
-	if job.Awaited && x.deliveredInTime(wait) {
+	switch {
+	case job.GroupKey != "":
+		reply.Status, reply.Event = "coalesced", job.EventType
+		x.answer(coalesced, x.kind.StoredStatus, reply)
+	case job.Awaited && x.deliveredInTime(wait):
 		reply.Status, reply.Target = "delivered", strings.Join(x.at.targets, ",")
 		x.answer(delivered, http.StatusOK, reply)
-	} else {
+	default:
 		reply.Status, reply.Event = "accepted", job.EventType
 		x.answer(accepted, x.kind.StoredStatus, reply)
 	}
@@ -69,8 +73,9 @@ func (x *exchange) job(event router.Event) (*hooklinev1.Job, bus.Admission) {
 		DeliveryId: identity.DeliveryID,
 		EventType:  event.Type,
 		AcceptedAt: timestamppb.New(now),
-		OrderKey:   orderKey(meaning, event),
-		Awaited:    x.at.deliverOnly && x.kind.Patient,
+		OrderKey:   hashed(meaning.OrderKey(event)),
+		GroupKey:   hashed(meaning.GroupKey(event)),
+		Awaited:    x.at.deliverOnly && x.kind.Patient && !meaning.Coalesces(),
 		Work:       &hooklinev1.Job_Event{Event: &hooklinev1.Event{Payload: meaning.Minimise(event.Payload)}},
 	}
 	return job, bus.Admission{Key: identity.Key, Window: identity.Window, PerMinute: x.at.perMinute(x.kind)}

@@ -12,6 +12,7 @@ type outcome int
 
 const (
 	accepted outcome = iota
+	coalesced
 	delivered
 	duplicate
 	eventNotListed
@@ -49,6 +50,7 @@ var outcomes = [outcomeCount]struct {
 	message string
 }{
 	accepted:       {name: "accepted"},
+	coalesced:      {name: "coalesced"},
 	delivered:      {name: "delivered"},
 	duplicate:      {name: "duplicate"},
 	eventNotListed: {name: "event_not_listed"},

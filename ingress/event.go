@@ -39,9 +39,8 @@ func identify(meaning *router.Route, kind *sender.Kind, event router.Event) (ide
 	return identity, meaning.HasDedupeKey() && !resolved
 }
 
-// orderKey is a hash, because the key is the sender's text, of any length.
-func orderKey(meaning *router.Route, event router.Event) string {
-	key, resolved := meaning.OrderKey(event)
+// hashed is for a key that is stored, which is the sender's text, of any length.
+func hashed(key string, resolved bool) string {
 	if !resolved {
 		return ""
 	}

@@ -4,6 +4,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -27,6 +28,10 @@ type Config struct {
 	DedupeKey string `yaml:"dedupe_key"`
 	// OrderKey is a path or a template. Events with the same key run and are delivered in order.
 	OrderKey string `yaml:"order_key"`
+	// Coalesce folds the events that share a key into one run.
+	Coalesce *CoalesceConfig `yaml:"coalesce"`
+	// Notice is sent when an answer is late.
+	Notice *NoticeConfig `yaml:"notice"`
 	// Schema is a JSON Schema that the payload must satisfy.
 	Schema setting.JSON `yaml:"schema"`
 	// Keep lists the only paths that are stored. None means all.
@@ -55,9 +60,10 @@ type Route struct {
 	prompt    *Template
 	dedupeKey *key
 	orderKey  *key
+	groupKey  *key
+	grouping  Grouping
+	notice    *Notice
 }
-
-const defaultPrompt = "Webhook event '{event_type}' on route '%s':\n\n```json\n{__raw__}\n```"
 
 // New checks a route. An error about a key is a [setting.Error].
 func New(name string, cfg Config) (*Route, error) {
@@ -86,16 +92,32 @@ func New(name string, cfg Config) (*Route, error) {
 	if r.orderKey, err = parseKey(cfg.OrderKey); err != nil {
 		return nil, setting.At(err, "order_key")
 	}
-	if cfg.Prompt == "" {
-		cfg.Prompt = fmt.Sprintf(defaultPrompt, name)
+	if err = r.setCoalesce(cfg); err != nil {
+		return nil, err
 	}
-	if r.prompt, err = ParseTemplate(cfg.Prompt); err != nil {
-		return nil, setting.At(err, "prompt")
+	if r.notice, err = r.newNotice(cfg.Notice); err != nil {
+		return nil, setting.At(err, "notice")
 	}
-	if err = r.minimiser.checkReadable(r.prompt); err != nil {
+	if r.prompt, err = r.parseReadable(cmp.Or(cfg.Prompt, r.defaultPrompt())); err != nil {
 		return nil, setting.At(err, "prompt")
 	}
 	return r, nil
+}
+
+func (r *Route) defaultPrompt() string {
+	if r.Coalesces() {
+		return fmt.Sprintf("Webhook events on route '%s':\n\n{__group__}", r.name)
+	}
+	return fmt.Sprintf("Webhook event '{event_type}' on route '%s':\n\n```json\n{__raw__}\n```", r.name)
+}
+
+// parseReadable compiles a template over what the route stores.
+func (r *Route) parseReadable(text string) (*Template, error) {
+	template, err := ParseTemplate(text)
+	if err != nil {
+		return nil, err
+	}
+	return template, r.minimiser.checkReadable(template)
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)

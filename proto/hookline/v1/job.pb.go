@@ -118,8 +118,13 @@ type Job struct {
 	// How far an earlier generation came in delivering a result to its one target.
 	Progress *Progress `protobuf:"bytes,17,opt,name=progress,proto3" json:"progress,omitempty"`
 	// Set for a result that a run made.
-	Origin        *Origin   `protobuf:"bytes,18,opt,name=origin,proto3" json:"origin,omitempty"`
-	Redriven      *Redriven `protobuf:"bytes,19,opt,name=redriven,proto3" json:"redriven,omitempty"`
+	Origin   *Origin   `protobuf:"bytes,18,opt,name=origin,proto3" json:"origin,omitempty"`
+	Redriven *Redriven `protobuf:"bytes,19,opt,name=redriven,proto3" json:"redriven,omitempty"`
+	// A hash of the route's coalesce key. An event that has it and no group is a member, which waits
+	// to be grouped.
+	GroupKey string `protobuf:"bytes,20,opt,name=group_key,json=groupKey,proto3" json:"group_key,omitempty"`
+	// Set for the run of a group, whose event is then that of its latest member.
+	Group         *Group `protobuf:"bytes,21,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,6 +303,20 @@ func (x *Job) GetRedriven() *Redriven {
 	return nil
 }
 
+func (x *Job) GetGroupKey() string {
+	if x != nil {
+		return x.GroupKey
+	}
+	return ""
+}
+
+func (x *Job) GetGroup() *Group {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
 type isJob_Work interface {
 	isJob_Work()
 }
@@ -460,7 +479,14 @@ type Result struct {
 	Notice bool    `protobuf:"varint,4,opt,name=notice,proto3" json:"notice,omitempty"`
 	Steps  []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
 	// The route's deliver_extra, as rendered from the payload. Each target checks it before use.
-	Extra         map[string]string `protobuf:"bytes,6,rep,name=extra,proto3" json:"extra,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Extra map[string]string `protobuf:"bytes,6,rep,name=extra,proto3" json:"extra,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Results of a route with the same topic share a thread, or an incident.
+	Topic string `protobuf:"bytes,7,opt,name=topic,proto3" json:"topic,omitempty"`
+	// The text stands in for an answer that is late, or not needed.
+	StandIn  bool     `protobuf:"varint,8,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	Recovery Recovery `protobuf:"varint,9,opt,name=recovery,proto3,enum=hookline.v1.Recovery" json:"recovery,omitempty"`
+	// The sender's id for the event, where the job has an id of hookline's own.
+	SenderId      string `protobuf:"bytes,10,opt,name=sender_id,json=senderId,proto3" json:"sender_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +561,34 @@ func (x *Result) GetExtra() map[string]string {
 		return x.Extra
 	}
 	return nil
+}
+
+func (x *Result) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Result) GetStandIn() bool {
+	if x != nil {
+		return x.StandIn
+	}
+	return false
+}
+
+func (x *Result) GetRecovery() Recovery {
+	if x != nil {
+		return x.Recovery
+	}
+	return Recovery_RECOVERY_UNSPECIFIED
+}
+
+func (x *Result) GetSenderId() string {
+	if x != nil {
+		return x.SenderId
+	}
+	return ""
 }
 
 // Attempt is one failure.
@@ -917,7 +971,7 @@ var File_hookline_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\x99\x06\n" +
+	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17hookline/v1/group.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\xe0\x06\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05route\x18\x02 \x01(\tR\x05route\x12\x1f\n" +
@@ -944,7 +998,9 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\x05lanes\x18\x10 \x03(\v2\x1b.hookline.v1.Job.LanesEntryR\x05lanes\x121\n" +
 	"\bprogress\x18\x11 \x01(\v2\x15.hookline.v1.ProgressR\bprogress\x12+\n" +
 	"\x06origin\x18\x12 \x01(\v2\x13.hookline.v1.OriginR\x06origin\x121\n" +
-	"\bredriven\x18\x13 \x01(\v2\x15.hookline.v1.RedrivenR\bredriven\x1a8\n" +
+	"\bredriven\x18\x13 \x01(\v2\x15.hookline.v1.RedrivenR\bredriven\x12\x1b\n" +
+	"\tgroup_key\x18\x14 \x01(\tR\bgroupKey\x12(\n" +
+	"\x05group\x18\x15 \x01(\v2\x12.hookline.v1.GroupR\x05group\x1a8\n" +
 	"\n" +
 	"LanesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -961,14 +1017,19 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"parts_sent\x18\x01 \x01(\rR\tpartsSent\x12\x16\n" +
 	"\x06thread\x18\x02 \x01(\tR\x06thread\x12\x0e\n" +
-	"\x02of\x18\x03 \x01(\tR\x02of\"\x8f\x02\n" +
+	"\x02of\x18\x03 \x01(\tR\x02of\"\x90\x03\n" +
 	"\x06Result\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\fR\x06output\x12(\n" +
 	"\x05usage\x18\x03 \x01(\v2\x12.hookline.v1.UsageR\x05usage\x12\x16\n" +
 	"\x06notice\x18\x04 \x01(\bR\x06notice\x12'\n" +
 	"\x05steps\x18\x05 \x03(\v2\x11.hookline.v1.StepR\x05steps\x124\n" +
-	"\x05extra\x18\x06 \x03(\v2\x1e.hookline.v1.Result.ExtraEntryR\x05extra\x1a8\n" +
+	"\x05extra\x18\x06 \x03(\v2\x1e.hookline.v1.Result.ExtraEntryR\x05extra\x12\x14\n" +
+	"\x05topic\x18\a \x01(\tR\x05topic\x12\x19\n" +
+	"\bstand_in\x18\b \x01(\bR\astandIn\x121\n" +
+	"\brecovery\x18\t \x01(\x0e2\x15.hookline.v1.RecoveryR\brecovery\x12\x1b\n" +
+	"\tsender_id\x18\n" +
+	" \x01(\tR\bsenderId\x1a8\n" +
 	"\n" +
 	"ExtraEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1046,11 +1107,13 @@ var file_hookline_v1_job_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(*Origin)(nil),                // 12: hookline.v1.Origin
 	(*Redriven)(nil),              // 13: hookline.v1.Redriven
-	(*Checkpoint)(nil),            // 14: hookline.v1.Checkpoint
-	(*Approval)(nil),              // 15: hookline.v1.Approval
-	(*Usage)(nil),                 // 16: hookline.v1.Usage
-	(*Step)(nil),                  // 17: hookline.v1.Step
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*Group)(nil),                 // 14: hookline.v1.Group
+	(*Checkpoint)(nil),            // 15: hookline.v1.Checkpoint
+	(*Approval)(nil),              // 16: hookline.v1.Approval
+	(*Usage)(nil),                 // 17: hookline.v1.Usage
+	(*Step)(nil),                  // 18: hookline.v1.Step
+	(Recovery)(0),                 // 19: hookline.v1.Recovery
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
 }
 var file_hookline_v1_job_proto_depIdxs = []int32{
 	11, // 0: hookline.v1.Job.accepted_at:type_name -> google.protobuf.Timestamp
@@ -1061,23 +1124,25 @@ var file_hookline_v1_job_proto_depIdxs = []int32{
 	3,  // 5: hookline.v1.Job.progress:type_name -> hookline.v1.Progress
 	12, // 6: hookline.v1.Job.origin:type_name -> hookline.v1.Origin
 	13, // 7: hookline.v1.Job.redriven:type_name -> hookline.v1.Redriven
-	14, // 8: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
-	15, // 9: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
-	1,  // 10: hookline.v1.Event.draft:type_name -> hookline.v1.Job
-	16, // 11: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
-	17, // 12: hookline.v1.Result.steps:type_name -> hookline.v1.Step
-	10, // 13: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
-	11, // 14: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
-	11, // 15: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
-	8,  // 16: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
-	0,  // 17: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
-	18, // 18: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
-	11, // 19: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 8: hookline.v1.Job.group:type_name -> hookline.v1.Group
+	15, // 9: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
+	16, // 10: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
+	1,  // 11: hookline.v1.Event.draft:type_name -> hookline.v1.Job
+	17, // 12: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
+	18, // 13: hookline.v1.Result.steps:type_name -> hookline.v1.Step
+	10, // 14: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
+	19, // 15: hookline.v1.Result.recovery:type_name -> hookline.v1.Recovery
+	11, // 16: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
+	11, // 17: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
+	8,  // 18: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
+	0,  // 19: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
+	20, // 20: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
+	11, // 21: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_job_proto_init() }
@@ -1085,6 +1150,7 @@ func file_hookline_v1_job_proto_init() {
 	if File_hookline_v1_job_proto != nil {
 		return
 	}
+	file_hookline_v1_group_proto_init()
 	file_hookline_v1_redrive_proto_init()
 	file_hookline_v1_run_proto_init()
 	file_hookline_v1_job_proto_msgTypes[0].OneofWrappers = []any{

@@ -1,0 +1,89 @@
+package router
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hookline/hookline/internal/setting"
+)
+
+const (
+	// The two waits are Hermes's.
+	defaultWindow  = 30 * time.Second
+	defaultMaxWait = 5 * time.Minute
+	longestWait    = 24 * time.Hour
+
+	defaultGroupSize = 5000
+	largestGroup     = 20_000
+)
+
+// CoalesceConfig is a route's `coalesce`.
+type CoalesceConfig struct {
+	// Key is a path or a template.
+	Key string `yaml:"key"`
+	// WindowSeconds is how long a key must be quiet before its group runs.
+	WindowSeconds *float64 `yaml:"window_seconds"`
+	// MaxWaitSeconds is how long after its first event a group runs, quiet or not.
+	MaxWaitSeconds *float64 `yaml:"max_wait_seconds"`
+	// MaxSize is how many events one run stands for at most.
+	MaxSize *int `yaml:"max_size"`
+}
+
+// Grouping says when a group is complete.
+type Grouping struct {
+	Window, MaxWait time.Duration
+	MaxSize         int
+}
+
+func (r *Route) setCoalesce(cfg Config) (err error) {
+	r.grouping = Grouping{MaxSize: defaultGroupSize}
+	switch {
+	case cfg.Coalesce == nil:
+		return nil
+	case cfg.OrderKey != "":
+		return setting.Errorf("order_key", "stands beside coalesce, whose key orders the runs already; remove one of the two")
+	}
+	if r.groupKey, err = parseKey(cfg.Coalesce.Key); err == nil && r.groupKey == nil {
+		err = errors.New(`is missing; name what the events of a group share, as in key: "{commonLabels.service}"`)
+	}
+	if err != nil {
+		return setting.At(err, "coalesce", "key")
+	}
+	r.grouping, err = cfg.Coalesce.grouping()
+	return setting.At(err, "coalesce")
+}
+
+func (c *CoalesceConfig) grouping() (g Grouping, err error) {
+	if g.Window, err = seconds(c.WindowSeconds, defaultWindow); err != nil {
+		return g, setting.At(err, "window_seconds")
+	}
+	if g.MaxWait, err = seconds(c.MaxWaitSeconds, defaultMaxWait); err != nil {
+		return g, setting.At(err, "max_wait_seconds")
+	}
+	if g.MaxSize = *cmp.Or(c.MaxSize, new(defaultGroupSize)); g.MaxSize < 1 || g.MaxSize > largestGroup {
+		return g, setting.Errorf("max_size", "%d is not a size for a group; use 1 to %d events", g.MaxSize, largestGroup)
+	}
+	return g, nil
+}
+
+func seconds(value *float64, usual time.Duration) (time.Duration, error) {
+	switch {
+	case value == nil:
+		return usual, nil
+	case *value > 0 && *value <= longestWait.Seconds():
+		return time.Duration(*value * float64(time.Second)), nil
+	default:
+		return 0, fmt.Errorf("%v is not a time to wait; use a number of seconds above 0, and up to %.0f", *value, longestWait.Seconds())
+	}
+}
+
+// Coalesces reports whether the route sets coalesce.
+func (r *Route) Coalesces() bool { return r.groupKey != nil }
+
+// GroupKey returns the key of an event's group, on the same terms as [Route.DedupeKey].
+func (r *Route) GroupKey(e Event) (key string, ok bool) { return r.groupKey.of(e) }
+
+// Grouping has no waits without coalesce, so that the members of an earlier config run at once.
+func (r *Route) Grouping() Grouping { return r.grouping }
