@@ -23,9 +23,12 @@ type Backlog struct {
 	// PerSecond is how many jobs the stage has ended of late.
 	PerSecond   float64
 	DeadLetters int
-	// Unserved says that no process runs a stage that was expected.
+	// Unserved says that no process runs a stage that is expected, or has work.
 	Unserved bool
 }
+
+// Total counts each job once.
+func (b *Backlog) Total() int { return b.Queued + b.InWork + b.Timers + b.Lanes + b.Parked }
 
 // Room is a route's part of the store, in bytes.
 type Room struct {
@@ -50,6 +53,8 @@ type Census struct {
 	// sortFor is how long one count may read results, and sampleSize how many waiting jobs it reads.
 	sortFor    time.Duration
 	sampleSize int
+	// listedLetters is how many dead letters are cheaper to list than to count stage by stage.
+	listedLetters uint64
 
 	// What is known of the streams holds for one link, after which the broker may be another.
 	link  *link
@@ -65,7 +70,7 @@ type knownStream struct {
 
 // NewCensus reads nothing yet.
 func (b *Bus) NewCensus() *Census {
-	return &Census{bus: b, taking: semaphore.NewWeighted(1), sortFor: 400 * time.Millisecond, sampleSize: 20_000}
+	return &Census{bus: b, taking: semaphore.NewWeighted(1), sortFor: 400 * time.Millisecond, sampleSize: 20_000, listedLetters: 10_000}
 }
 
 // survey is one count in the making.
@@ -105,12 +110,12 @@ func (c *Census) Take(ctx context.Context, expected []StageName) (Count, error) 
 }
 
 func (s *survey) run(ctx context.Context) error {
-	var absent map[StageName]bool
-	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() (err error) {
-		absent, err = s.bus.absentStages(ctx, s.expected)
+	roll, err := s.bus.callRoll()
+	if err != nil {
 		return err
-	})
+	}
+	defer roll.close()
+	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.countWaiting(ctx) })
 	parts.Go(func() error {
 		if err := s.eachRoute(ctx, s.countRoute); err != nil {
@@ -121,11 +126,17 @@ func (s *survey) run(ctx context.Context) error {
 	if err := parts.Wait(); err != nil {
 		return err
 	}
-	for name := range absent {
-		// A process that is too busy to answer still shows at the consumer.
-		s.count.Stages[name].Unserved = !s.pulling[name]
+	unserved := map[StageName]bool{}
+	for name, backlog := range s.count.Stages {
+		if !s.pulling[name] && (s.expected[name] || backlog.Total() > 0) {
+			unserved[name] = true
+		}
 	}
-	return nil
+	err = roll.strike(unserved)
+	for name, backlog := range s.count.Stages {
+		backlog.Unserved = unserved[name]
+	}
+	return err
 }
 
 func (s *survey) eachRoute(ctx context.Context, do func(context.Context, string) error) error {

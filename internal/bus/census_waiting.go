@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// listedLetters is how many dead letters are cheaper to list than to count stage by stage.
-const listedLetters = 10_000
-
 // waitingPlace is the records of one kind and route in the waiting stream.
 type waitingPlace struct{ kind, route string }
 
@@ -116,7 +113,7 @@ func (s *survey) countPlace(ctx context.Context, place waitingPlace, sample *wai
 // countLetters comes after the streams, which tell of the stages that are no longer expected.
 func (s *survey) countLetters(ctx context.Context) error {
 	dead := s.bus.dead
-	if s.usage.streams[dead.config.Name].Msgs > listedLetters {
+	if s.usage.streams[dead.config.Name].Msgs > s.listedLetters {
 		return s.countLettersByStage(ctx)
 	}
 	letters, err := dead.subjects(ctx, dead.subject(kindLetter, ">"))

@@ -3,7 +3,6 @@ package bus
 import (
 	"context"
 	"errors"
-	"maps"
 	"strings"
 	"time"
 
@@ -14,7 +13,7 @@ const (
 	// rollSubject is outside every stream. A consumer cannot tell a busy process from a dead one, so
 	// the processes are asked.
 	rollSubject = "hookline.roll"
-	rollWait    = 700 * time.Millisecond
+	rollWait    = 500 * time.Millisecond
 )
 
 // StageName identifies a stage. Target is empty for the one that runs events.
@@ -45,31 +44,40 @@ func (w *Workers) AnswerRollCalls() error {
 	return err
 }
 
-// absentStages returns those of the stages that no process runs.
-func (b *Bus) absentStages(ctx context.Context, stages map[StageName]bool) (map[StageName]bool, error) {
+// rollCall gathers its answers while a count goes on.
+type rollCall struct {
+	answers *nats.Subscription
+	ends    time.Time
+}
+
+func (b *Bus) callRoll() (*rollCall, error) {
 	conn := b.control.Conn()
 	answers, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = answers.Unsubscribe() }()
-	if err := conn.PublishRequest(rollSubject, answers.Subject, nil); err != nil {
-		return nil, err
+	call := &rollCall{answers, time.Now().Add(rollWait)}
+	if err = conn.PublishRequest(rollSubject, answers.Subject, nil); err != nil {
+		call.close()
 	}
-	waiting, cancel := context.WithTimeout(ctx, rollWait)
-	defer cancel()
-	absent := maps.Clone(stages)
-	for len(absent) > 0 {
-		answer, err := answers.NextMsgWithContext(waiting)
-		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
+	return call, err
+}
+
+func (c *rollCall) close() { _ = c.answers.Unsubscribe() }
+
+// strike removes the stages that some process runs. It waits only while any are left.
+func (c *rollCall) strike(stages map[StageName]bool) error {
+	for len(stages) > 0 {
+		answer, err := c.answers.NextMsg(time.Until(c.ends))
+		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrTimeout) {
 			break
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		for name := range strings.FieldsSeq(string(answer.Data)) {
 			route, target, _ := strings.Cut(name, "/")
-			delete(absent, StageName{route, target})
+			delete(stages, StageName{route, target})
 		}
 	}
-	return absent, ctx.Err()
+	return nil
 }

@@ -30,6 +30,14 @@ func TestScripts(t *testing.T) {
 		if strings.Contains(call.Prompt, "forbidden") {
 			return modeltest.Failure(http.StatusBadRequest, "invalid_request_error", "this prompt is not allowed")
 		}
+		switch {
+		case strings.Contains(call.Prompt, "unpaid"):
+			return modeltest.Failure(http.StatusTooManyRequests, "insufficient_quota", "the account is empty")
+		case strings.Contains(call.Prompt, "routine"):
+			return modeltest.Answer{Text: "[SILENT]"}
+		case len(call.Tools) > 0 && call.Step() == 0:
+			return modeltest.CallTool("runbooks_read", `{"path":"disk.md"}`)
+		}
 		return modeltest.Echo(call)
 	})
 	testscript.Run(t, testscript.Params{

@@ -89,7 +89,7 @@ func (f facts) report() Report {
 	}
 	for name, backlog := range f.Stages {
 		// What has left the config is shown for as long as it has work.
-		if f.plans[name] != nil || backlogOf(backlog).Total+backlog.DeadLetters > 0 {
+		if f.plans[name] != nil || backlog.Total()+backlog.DeadLetters > 0 {
 			targets[name.Route] = append(targets[name.Route], name.Target)
 		}
 	}
@@ -127,7 +127,7 @@ func (f facts) route(name string) Route {
 }
 
 func backlogOf(b *bus.Backlog) Backlog {
-	return Backlog{b.Queued + b.InWork + b.Timers + b.Lanes + b.Parked, b.Queued, b.InWork, b.Timers, b.Lanes, b.Parked, b.Estimated}
+	return Backlog{b.Total(), b.Queued, b.InWork, b.Timers, b.Lanes, b.Parked, b.Estimated}
 }
 
 func (f facts) stage(name bus.StageName) Stage {

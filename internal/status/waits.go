@@ -1,7 +1,9 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -31,7 +33,11 @@ func (f facts) stops(name bus.StageName, backlog *bus.Backlog) (waits []Wait) {
 	}
 	plan := f.plans[name]
 	if plan == nil {
-		return append(waits, f.removedWait(name))
+		// A redrive may deliver to a target that is not among the route's.
+		if backlog.Unserved || backlog.Total() == 0 {
+			waits = append(waits, f.removedWait(name))
+		}
+		return waits
 	}
 	if backlog.Unserved {
 		waits = append(waits, unservedWait(name))
@@ -58,7 +64,7 @@ func (f facts) stops(name bus.StageName, backlog *bus.Backlog) (waits []Wait) {
 
 // delays lists what slows a stage that takes jobs.
 func (f facts) delays(name bus.StageName, backlog *bus.Backlog) (waits []Wait) {
-	plan := f.plans[name]
+	plan := cmp.Or(f.plans[name], &Plan{Slots: math.MaxInt})
 	if len(plan.Services) > 1 && f.holds[plan.Services[0]] != nil {
 		wait := f.holdWait(plan.Services[0])
 		wait.Reason, wait.Next = OnFallback, fmt.Sprintf("Meanwhile %s does the work. %s", plan.Services[1], wait.Next)

@@ -65,14 +65,16 @@ func Tell(ctx context.Context, b *bus.Bus, route, deliveryID string) ([]Story, e
 		return nil, err
 	}
 	var stories []Story
-	for _, r := range runsOf(footprints) {
+	runs := runsOf(footprints)
+	slices.SortFunc(runs, func(a, b run) int { return a[0].StoredAt.Compare(b[0].StoredAt) })
+	for _, r := range runs {
 		story := r.story()
 		if !whole {
 			story.Notes = append(story.Notes, "This id has too many records to read them all, so parts are missing and the state may be an earlier one.")
 		}
 		stories = append(stories, story)
 	}
-	slices.SortFunc(stories, func(a, b Story) int { return a.AcceptedAt.Compare(b.AcceptedAt) })
+	slices.SortStableFunc(stories, func(a, b Story) int { return a.AcceptedAt.Compare(b.AcceptedAt) })
 	if len(stories) > maxStories {
 		stories = stories[len(stories)-maxStories:]
 		stories[0].Notes = append(stories[0].Notes, "Earlier events with this id are left out.")
@@ -189,6 +191,8 @@ func (r run) story() Story {
 	case r.job() == nil:
 		story.Trimmed = true
 		story.Notes = append(story.Notes, "The event was finished, and has been trimmed by age or for room. Only its id is kept, against duplicates.")
+	case r.leg("").beginsRedriven():
+		story.Notes = append(story.Notes, "A redrive began this run. What came before has a story of its own, unless it was trimmed.")
 	case !isOwn(story.Event):
 		story.Trimmed = true
 		story.Notes = append(story.Notes, "The event's body was trimmed, by age or for room, and the start of its story may be missing.")

@@ -137,8 +137,16 @@ func (r run) attempts(target string) (moments []Moment) {
 	return moments
 }
 
+// beginsRedriven reports whether a stage's first job that is left came from a dead letter.
+func (r run) beginsRedriven() bool {
+	return len(r) > 0 && r[0].Job.GetRedriven() != nil && r[0].Job.GetGeneration() > 0
+}
+
 // endings has the deliveries and dead letters of one stage, and the redrives between them.
 func (r run) endings(target string) (moments []Moment) {
+	if r.beginsRedriven() {
+		moments = append(moments, Moment{At: r[0].StoredAt, Kind: KindRedriven, Name: target})
+	}
 	for i, f := range r {
 		switch receipt, last := f.Progress[target].Receipt, i == len(r)-1; {
 		case f.Place == bus.Buried:
