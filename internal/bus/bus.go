@@ -165,15 +165,19 @@ func (b *Bus) prepare(ctx context.Context, routes []string) error {
 	for _, name := range routes {
 		streams = append(streams, b.route(name).events, b.route(name).results)
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, making := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for _, s := range streams {
 		group.Go(func() error {
-			_, err := s.handle(ctx)
+			_, err := s.handle(making)
 			return err
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	// On a cluster that lacks a node, the first measurement takes longer than a sender may wait.
+	return b.ledger.renew(ctx)
 }
 
 // Close ends the connections, and stops the embedded broker. Stop consumers and chores first.

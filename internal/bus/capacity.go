@@ -42,12 +42,29 @@ func (b *Bus) findCapacity(ctx context.Context) (int64, error) {
 			Name: probeStream, Subjects: []string{"hookline.probe"}, MaxBytes: volume, Replicas: b.replicas(),
 		})
 		if err == nil {
-			return volume / 100 * volumePercent, b.deleteProbe(ctx)
+			held, err := b.heldOnCluster(ctx)
+			return min(volume+held, defaultVolume) / 100 * volumePercent, errors.Join(err, b.deleteProbe(ctx))
 		}
 		if volume < 1<<20 || !hasCode(err, codeStorageExceeded, codeAccountFull, codeServerFull, codeNoSuitablePeers, codeStreamLimit) {
 			return 0, err
 		}
 	}
+}
+
+// heldOnCluster is what the streams hold, which a cluster counts against a reservation and a single
+// server does not.
+func (b *Bus) heldOnCluster(ctx context.Context) (held int64, err error) {
+	if b.control.Conn().ConnectedClusterName() == "" {
+		return 0, nil
+	}
+	u, err := b.measure(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for name := range u.streams {
+		held += u.bytes(name)
+	}
+	return held, nil
 }
 
 func (b *Bus) deleteProbe(ctx context.Context) error {

@@ -12,6 +12,7 @@ var (
 	errAnswered = errors.New("the run's result is stored already")
 	errMovedOn  = errors.New("the job's next generation is stored already")
 	errBuried   = errors.New("the job's dead letter is stored already")
+	errLeftLane = errors.New("the job's lane has moved on")
 )
 
 // catchUp looks for what earlier processes have stored of a job. It fails if that is not to be run.
@@ -24,7 +25,14 @@ func (b *Bus) catchUp(ctx context.Context, job *pb.Job, maybeSettled bool) (sett
 				return err
 			}
 		}
-		if settled = nil; maybeSettled && job.GetEvent() != nil {
+		if settled = nil; !maybeSettled {
+			return nil
+		}
+		if left, err := b.hasLeftLane(ctx, job); left || err != nil {
+			settled = errLeftLane
+			return err
+		}
+		if job.GetEvent() != nil {
 			return b.restoreCheckpoint(ctx, job)
 		}
 		return nil

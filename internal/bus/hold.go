@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -40,6 +41,9 @@ type breaker struct {
 	hold     *pb.Hold // without Since while nothing is held
 	readAt   time.Time
 	failures int // since the last answer
+	// tried has the routes whose last call failed or is a probe. Any other route may probe at once,
+	// so that one whose messages the service refuses holds up no other.
+	tried map[string]bool
 	// answeredAt is when the latest call began that the service has answered.
 	answeredAt time.Time
 	// ramped counts the calls since a hold was lifted, and rampAt is the time of the last.
@@ -56,6 +60,7 @@ func (b *Bus) newBreaker(service string) *breaker {
 		log:     b.log.With().Str("service", service).Logger(),
 		reading: semaphore.NewWeighted(1),
 		ramped:  rampCalls,
+		tried:   map[string]bool{},
 	}
 }
 
@@ -107,23 +112,38 @@ func (k *breaker) current(ctx context.Context) (*pb.Hold, error) {
 	return hold, nil
 }
 
-// due reports whether work is held, and if so how long it is until the next probe.
-func (k *breaker) due(ctx context.Context) (held bool, wait time.Duration, err error) {
+// due reports whether work is held, and if so how long it is until the route may probe.
+func (k *breaker) due(ctx context.Context, route string) (held bool, wait time.Duration, err error) {
 	hold, err := k.current(ctx)
 	if err != nil || hold.GetSince() == nil {
 		return false, 0, err
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.tried[route] {
+		return true, max(0, time.Until(hold.GetNotBefore().AsTime())), nil
+	}
 	return true, max(0, time.Until(hold.GetNextProbe().AsTime())), nil
 }
 
+// try notes that a route has had its try, and reports whether this is its first since an answer.
+func (k *breaker) try(route string) (first bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	first, k.tried[route] = !k.tried[route], true
+	return first
+}
+
 // admit reports whether a job may call the service now, and whether it goes as the probe.
-func (k *breaker) admit(ctx context.Context) (admitted, probe bool, err error) {
-	held, wait, err := k.due(ctx)
+func (k *breaker) admit(ctx context.Context, route string) (admitted, probe bool, err error) {
+	held, wait, err := k.due(ctx, route)
 	switch {
 	case err != nil || wait > 0:
 		return false, false, err
 	case !held:
 		return true, false, sleep(ctx, k.rampDelay())
+	case k.try(route):
+		return true, true, nil
 	}
 	err = k.update(ctx, func(hold *pb.Hold) bool {
 		if probe = hold.GetSince() != nil && !time.Now().Before(hold.GetNextProbe().AsTime()); probe {
@@ -152,21 +172,19 @@ func (k *breaker) rampDelay() time.Duration {
 func (k *breaker) probeNow(ctx context.Context) {
 	// If this fails, the probe comes at its usual time.
 	_ = k.update(ctx, func(hold *pb.Hold) bool {
-		broken := hold.GetSince() != nil && hold.GetCause() != string(fault.Throttled)
-		if broken {
-			hold.NextProbe = timestamppb.Now()
-		}
-		return broken
+		hold.NextProbe = cmp.Or(hold.GetNotBefore(), timestamppb.Now())
+		return hold.GetSince() != nil
 	})
 }
 
 // answered notes that the service works. Only a probe lifts the hold: any other call began before it.
-func (k *breaker) answered(ctx context.Context, began time.Time, probe bool) {
+func (k *breaker) answered(ctx context.Context, route string, began time.Time, probe bool) {
 	k.mu.Lock()
 	if began.After(k.answeredAt) {
 		k.answeredAt = began
 	}
 	k.failures = 0
+	delete(k.tried, route)
 	k.mu.Unlock()
 	if !probe {
 		return
@@ -191,9 +209,10 @@ func (k *breaker) answeredSince(t time.Time) bool {
 }
 
 // failed notes a failure for which the service may be to blame, and holds its work if it is.
-func (k *breaker) failed(ctx context.Context, failure *fault.Error) {
+func (k *breaker) failed(ctx context.Context, route string, failure *fault.Error) {
 	k.mu.Lock()
 	k.failures++
+	k.tried[route] = true
 	outage := k.failures >= outageFailures
 	k.mu.Unlock()
 	plain := failure.Verdict == fault.Wait || failure.After > 0 ||
@@ -211,16 +230,23 @@ func (k *breaker) failed(ctx context.Context, failure *fault.Error) {
 			hold.Since = timestamppb.New(now)
 			pause = max(pause, firstProbe)
 		}
-		later := now.Add(pause).After(hold.GetNextProbe().AsTime())
-		if later {
-			hold.NextProbe = timestamppb.New(now.Add(pause))
-		} else if hold.GetCause() == string(failure.Cause) {
-			return false
+		changed := postponeTo(&hold.NextProbe, now.Add(pause)) || hold.GetCause() != string(failure.Cause)
+		if failure.Verdict == fault.Wait || failure.After > 0 {
+			changed = postponeTo(&hold.NotBefore, now.Add(max(failure.After, firstProbe))) || changed
 		}
 		hold.Cause, hold.Error = string(failure.Cause), errorText(failure)
-		return true
+		return changed
 	})
 	if err == nil && began {
 		k.log.Warn().Str("cause", string(failure.Cause)).Err(failure).Msg("holding its work, which resumes when a probe gets through")
 	}
+}
+
+// postponeTo moves a time later, never earlier, and reports whether it did.
+func postponeTo(at **timestamppb.Timestamp, later time.Time) bool {
+	moves := later.After((*at).AsTime())
+	if moves {
+		*at = timestamppb.New(later)
+	}
+	return moves
 }

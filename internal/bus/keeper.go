@@ -15,9 +15,11 @@ const (
 	keeperTick = 500 * time.Millisecond
 	ageTick    = time.Minute
 	sweepTick  = 10 * time.Minute
-	// A route that holds more than trimAbove percent of what it could is trimmed to trimTo.
-	trimAbove = 75
-	trimTo    = 60
+	// History gives way to keep a part of what a route could hold free, and room for the largest body.
+	keepFreePercent = 25
+	largestBody     = 64 << 20
+	// A trim goes a little further than it must, so that the next is not due at once.
+	trimToPercent = 80
 	// restFactor keeps a scan that may gain nothing to a tenth of the keeper's time.
 	restFactor = 10
 )
@@ -117,9 +119,10 @@ func (k *keeper) storeShares(ctx context.Context) error {
 func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bool) error {
 	used := u.live.used[route]
 	var excess float64 // the part of each stream that should go
-	if limit := used + u.live.room(route); used > limit/100*trimAbove {
+	limit := used + u.live.room(route)
+	if most := limit - max(limit/100*keepFreePercent, min(largestBody, limit/10*9)); used > most {
 		k.pressed = true
-		excess = 1 - float64(limit/100*trimTo)/float64(used)
+		excess = 1 - float64(most/100*trimToPercent)/float64(used)
 	}
 	if (excess == 0 && !byAge) || time.Now().Before(k.resting[route]) {
 		return nil

@@ -64,6 +64,15 @@ func (b *Bus) leaveLane(ctx context.Context, job *pb.Job) error {
 	return b.giveTurn(ctx, head)
 }
 
+// hasLeftLane reports whether a job has had its turn. To do it again would break the order.
+func (b *Bus) hasLeftLane(ctx context.Context, job *pb.Job) (bool, error) {
+	if job.GetLaneTicket() == 0 {
+		return false, nil
+	}
+	head, err := b.waiting.next(ctx, b.laneSubject(job, ">"), 0)
+	return head == nil || head.sequence != job.GetLaneTicket(), err
+}
+
 func (b *Bus) giveTurn(ctx context.Context, head *record) error {
 	entered := false
 	err := b.moveOn(ctx, head, func(job *pb.Job) error {

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -112,12 +113,23 @@ func (l *ledger) try(allow func(*usage) bool) (allowed bool, age time.Duration) 
 	return allow(l.usage), time.Since(l.usage.at)
 }
 
+// renew measures. What this process reserves meanwhile may be missed, so it is counted on top.
 func (l *ledger) renew(ctx context.Context) error {
+	var live, dead map[string]int64
+	l.try(func(u *usage) bool {
+		live, dead = maps.Clone(u.live.used), maps.Clone(u.dead.used)
+		return true
+	})
 	measured, err := l.bus.measure(ctx)
-	if err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.usage = measured
+	if err != nil {
+		return err
 	}
-	return err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.usage != nil {
+		measured.live.addGrowth(live, l.usage.live.used)
+		measured.dead.addGrowth(dead, l.usage.dead.used)
+	}
+	l.usage = measured
+	return nil
 }

@@ -50,6 +50,12 @@ func (q *quota) add(route string, bytes int64) {
 	q.pooled += max(0, q.used[route]-q.floor) - max(0, before-q.floor)
 }
 
+func (q *quota) addGrowth(before, after map[string]int64) {
+	for route, bytes := range after {
+		q.add(route, max(0, bytes-before[route]))
+	}
+}
+
 // addShared counts a stream that all routes use. What is not yet traced to a route is pooled.
 func (q *quota) addShared(total int64, byRoute map[string]int64) {
 	for route, bytes := range byRoute {

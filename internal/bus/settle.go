@@ -62,7 +62,7 @@ func (e *ending) settle(ctx context.Context) bool {
 	switch {
 	case e.err == nil:
 		err = e.succeed(ctx)
-	case errors.Is(e.err, errAnswered):
+	case errors.Is(e.err, errAnswered), errors.Is(e.err, errLeftLane):
 	case errors.Is(e.err, errMovedOn):
 		e.receipt.Outcome = pb.Outcome_OUTCOME_DEFERRED
 		return true // The saved checkpoints and the lane are that generation's now.
@@ -98,7 +98,7 @@ func (e *ending) tidy(ctx context.Context) error {
 func (e *ending) succeed(ctx context.Context) error {
 	bus := e.stage.bus
 	if e.turn.breaker != nil && !e.outcome.NoCall {
-		e.turn.breaker.answered(ctx, e.began, e.turn.probe)
+		e.turn.breaker.answered(ctx, e.job.GetRoute(), e.began, e.turn.probe)
 	}
 	if e.job.GetResult() != nil && e.job.GetAwaited() {
 		bus.announceDelivery(e.job.GetRunId(), targetOf(e.job))
@@ -123,7 +123,8 @@ func (e *ending) fail(ctx context.Context, failure *fault.Error) error {
 	spent, limit := e.charge(failure)
 	first := e.job.GetFailures() == 0
 	e.noteAttempt(failure, spent)
-	blamed := e.tellBreaker(ctx, failure)
+	// A job that is singled out says nothing about the service.
+	blamed := (!spent || failure.Verdict != fault.Hold) && e.tellBreaker(ctx, failure)
 	if spent && e.job.GetSpentAttempts() >= limit {
 		e.receipt.Outcome = pb.Outcome_OUTCOME_DEAD_LETTERED
 		return e.stage.bus.bury(ctx, e.job, failure)
@@ -147,11 +148,11 @@ func (e *ending) tellBreaker(ctx context.Context, failure *fault.Error) (blamed 
 	switch {
 	case breaker == nil, failure.Local:
 	case failure.Verdict == fault.Wait, failure.Verdict == fault.Hold, failure.Cause == fault.Timeout:
-		breaker.failed(ctx, failure)
+		breaker.failed(ctx, e.job.GetRoute(), failure)
 		e.announceHold(ctx, failure)
 		return true
 	case failure.Cause == fault.Rejected, failure.Cause == fault.TooLarge, failure.Cause == fault.BadAnswer:
-		breaker.answered(ctx, e.began, e.turn.probe)
+		breaker.answered(ctx, e.job.GetRoute(), e.began, e.turn.probe)
 	}
 	return false
 }
@@ -180,8 +181,11 @@ func (e *ending) charge(failure *fault.Error) (spent bool, limit uint32) {
 	case fault.Permanent:
 		return true, 0
 	case fault.Retry:
-		// A probe is sent to a service that is known to be failing.
-		return !e.turn.probe, ownAttempts
+		// A probe goes to a service that is known to be failing, but it too may be paid for.
+		if e.turn.probe {
+			return true, singledOutAttempts
+		}
+		return true, ownAttempts
 	case fault.Hold:
 		earlier := lastAttempt(e.job)
 		return earlier != nil && e.turn.breaker != nil && e.turn.breaker.answeredSince(earlier.GetFailedAt().AsTime()), singledOutAttempts

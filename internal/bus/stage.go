@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -103,9 +104,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	}
 	var turn turn
 	if err == nil && readErr == nil {
-		if turn, err = s.awaitTurn(life.pull, t, job); err == nil {
-			defer turn.leave()
-		}
+		turn, err = s.awaitTurn(life.pull, t, job)
 	}
 	log := s.puller.log.With().Str("delivery_id", job.GetDeliveryId()).Logger()
 	ending := ending{stage: s, job: job, turn: turn, began: time.Now(), sequence: t.sequence}
@@ -116,12 +115,17 @@ func (s *stage) process(life lifetime, t *taken) bool {
 		ending.err = errInterrupted
 	default:
 		ending.outcome, ending.err = s.attempt(log.WithContext(life.work), t, &ending)
+		// Settling may wait long for room, and must not keep a whole floor waiting too.
+		turn.leave()
+		if turn.suspect != "" && !errors.Is(ending.err, errGuilty) {
+			_ = s.bus.DeleteState(life.settle, turn.suspect) // At worst it is given one death too many.
+		}
 	}
 	if !ending.settle(log.WithContext(life.settle)) {
 		return false
 	}
 	s.receipts.add(life.settle, t.record, ending.receipt)
-	if turn.suspect != "" {
+	if errors.Is(ending.err, errGuilty) {
 		_ = s.bus.DeleteState(life.settle, turn.suspect) // What is left is never read again.
 	}
 	return true
@@ -155,7 +159,7 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 			return Outcome{}, errInterrupted
 		}
 		if guilty {
-			return Outcome{}, fault.New(fault.Permanent, fault.Crashed, "the process died %d times while it ran this job alone", guiltyDeaths)
+			return Outcome{}, errGuilty
 		}
 		zerolog.Ctx(ctx).Warn().Uint64("deliveries", t.deliveries).Msg("running this job alone, since processes died while they had it")
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -19,31 +20,71 @@ const (
 	wholeFloor   = math.MaxInt32
 )
 
-// floor is where the jobs of one stage run side by side, and a suspect alone.
+var errGuilty = fault.New(fault.Permanent, fault.Crashed, "the process died %d times while it ran this job alone", guiltyDeaths)
+
+// company is who may work beside a job.
+type company int
+
+const (
+	withAll company = iota
+	// withOtherRoutes is for a suspect, which most often was only a bystander.
+	withOtherRoutes
+	// withNobody is for one whose process has died again, with the rest of its route standing by.
+	withNobody
+)
+
+// floor is where jobs run side by side, and a suspect alone.
 type floor struct {
-	places *semaphore.Weighted
-	// dock is shared by both stages, so that two suspects cannot frame each other.
+	// route is for one stage of one route, and process for that stage of all routes.
+	route, process *semaphore.Weighted
+	// dock is shared by all, so that two suspects cannot frame each other.
 	dock *semaphore.Weighted
 }
 
-func (f floor) enter(ctx context.Context, alone bool) (leave func(), err error) {
-	if !alone {
-		if err := f.places.Acquire(ctx, 1); err != nil {
+type place struct {
+	in   *semaphore.Weighted
+	size int64
+}
+
+func (f floor) enter(ctx context.Context, company company) (leave func(), err error) {
+	switch company {
+	case withOtherRoutes:
+		return occupy(ctx, place{f.dock, 1}, place{f.route, wholeFloor}, place{f.process, 1})
+	case withNobody:
+		return occupy(ctx, place{f.dock, 1}, place{f.process, wholeFloor})
+	default:
+		return occupy(ctx, place{f.route, 1}, place{f.process, 1})
+	}
+}
+
+// occupy takes all places, in order, or none.
+func occupy(ctx context.Context, places ...place) (leave func(), err error) {
+	held := 0
+	leave = func() {
+		for _, p := range places[:held] {
+			p.in.Release(p.size)
+		}
+	}
+	for ; held < len(places); held++ {
+		if err := places[held].in.Acquire(ctx, places[held].size); err != nil {
+			leave()
 			return nil, err
 		}
-		return func() { f.places.Release(1) }, nil
 	}
-	if err := f.dock.Acquire(ctx, 1); err != nil {
-		return nil, err
+	return leave, nil
+}
+
+// companyOf fails only when ctx ends.
+func (b *Bus) companyOf(ctx context.Context, suspect string) (company, error) {
+	var suspicion pb.Suspicion
+	err := b.persist(ctx, "read about a suspect job", func() error {
+		_, err := b.ReadState(ctx, suspect, &suspicion)
+		return err
+	})
+	if suspicion.GetDeaths() > 0 {
+		return withNobody, err
 	}
-	if err := f.places.Acquire(ctx, wholeFloor); err != nil {
-		f.dock.Release(1)
-		return nil, err
-	}
-	return func() {
-		f.places.Release(wholeFloor)
-		f.dock.Release(1)
-	}, nil
+	return withOtherRoutes, err
 }
 
 func suspectKey(consumer string, r *record) string {

@@ -40,6 +40,10 @@ type trimmer struct {
 	goal   trimGoal
 	now    time.Time
 	floors map[string]uint64
+	// For stranded.go: who is served, the stream's latest job, and the bytes moved since the last purge.
+	attended map[string]bool
+	latest   *record
+	moved    int64
 
 	// next is the first sequence that has not been found removable.
 	next uint64
@@ -54,7 +58,7 @@ type trimmer struct {
 // trim reports whether it reached the goal.
 func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (reached bool, err error) {
 	t := &trimmer{stream: s, goal: goal, now: time.Now()}
-	if t.floors, err = s.ackFloors(ctx); err != nil {
+	if err := t.readConsumers(ctx); err != nil {
 		return false, err
 	}
 	if err := t.run(ctx); err != nil {
@@ -66,15 +70,16 @@ func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) 
 	return t.goal.bytes <= 0 && t.goal.records == 0, err
 }
 
-func (s *stream) ackFloors(ctx context.Context) (map[string]uint64, error) {
-	return use(ctx, s, func(js jetstream.Stream) (map[string]uint64, error) {
-		floors := map[string]uint64{}
+func (t *trimmer) readConsumers(ctx context.Context) error {
+	t.floors, t.attended = map[string]uint64{}, map[string]bool{}
+	_, err := use(ctx, t.stream, func(js jetstream.Stream) (struct{}, error) {
 		list := js.ListConsumers(ctx)
 		for info := range list.Info() {
-			floors[info.Name] = info.AckFloor.Stream
+			t.floors[info.Name], t.attended[info.Name] = info.AckFloor.Stream, info.NumWaiting > 0 || info.NumAckPending > 0
 		}
-		return floors, list.Err()
+		return struct{}{}, list.Err()
 	})
+	return err
 }
 
 func (t *trimmer) run(ctx context.Context) error {
@@ -84,12 +89,19 @@ func (t *trimmer) run(ctx context.Context) error {
 			return err
 		}
 		t.dropOrphans(r.time)
-		if !t.wants(r) || !t.finished(r) {
+		removable := t.wants(r)
+		if removable && !t.finished(r) {
+			if removable, err = t.moveStranded(ctx, r); err != nil {
+				return errors.Join(err, t.purge(ctx))
+			}
+		}
+		if !removable {
 			atEnd = false
 			break
 		}
 		t.pass(r)
-		if scanned++; scanned%trimStep == 0 {
+		if scanned++; scanned%trimStep == 0 || t.moved > maxMovedBytes {
+			t.moved = 0
 			if err := t.purge(ctx); err != nil {
 				return err
 			}

@@ -96,8 +96,10 @@ func TestTrimmingKeepsWhatAnyTargetStillNeeds(t *testing.T) {
 	awaitIdle(t, b, "chat")
 	drain()
 
+	// What the absent target needs is moved to the end, so that the history behind it can go.
 	trimAll(t, b, results)
-	if left := kinds(t, results); left[kindJob] != 2 || left[kindPiece] != 4 {
+	trimAll(t, b, results)
+	if left := kinds(t, results); left[kindJob] != 1 || left[kindPiece] != 4 {
 		t.Fatalf("left after a trim: %v", left)
 	}
 	drain = work(t, b, absent.stage("absent", nil))
@@ -105,6 +107,7 @@ func TestTrimmingKeepsWhatAnyTargetStillNeeds(t *testing.T) {
 		t.Errorf("the late target got %d bytes", len(got))
 	}
 	awaitIdle(t, b, "absent")
+	absent.wantExactly(t, "waits")
 	drain()
 
 	// A target that is gone for good, with no backlog, holds nothing back.

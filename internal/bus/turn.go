@@ -47,7 +47,7 @@ func (s *stage) wanted(ctx context.Context, config *stageConfig) (int, error) {
 		if way.breaker == nil {
 			return config.Slots, nil
 		}
-		switch held, wait, err := way.breaker.due(ctx); {
+		switch held, wait, err := way.breaker.due(ctx, config.Route); {
 		case err != nil:
 			return 0, err
 		case !held:
@@ -80,10 +80,14 @@ func (s *stage) awaitTurn(ctx context.Context, t *taken, job *pb.Job) (granted t
 			return turn{}, err
 		}
 	}
+	company := withAll
 	if t.deliveries >= suspectDeliveries {
 		granted.suspect = suspectKey(s.puller.name, t.record)
+		if company, err = s.bus.companyOf(ctx, granted.suspect); err != nil {
+			return turn{}, err
+		}
 	}
-	if granted.leave, err = s.floor.enter(ctx, granted.suspect != ""); err != nil {
+	if granted.leave, err = s.floor.enter(ctx, company); err != nil {
 		return turn{}, err
 	}
 	return granted, nil
@@ -101,7 +105,7 @@ func (c *stageConfig) chooseWay(ctx context.Context, job *pb.Job) (chosen turn, 
 	}
 	for _, way := range ways {
 		if chosen.way, admitted = way, true; way.breaker != nil {
-			admitted, chosen.probe, err = way.breaker.admit(ctx)
+			admitted, chosen.probe, err = way.breaker.admit(ctx, c.Route)
 		}
 		if admitted || err != nil {
 			break
@@ -124,6 +128,6 @@ func (b *Bus) Answered(ctx context.Context, job *pb.Job) {
 	probing, _ := b.probes.LoadAndDelete(job)
 	if e, ok := probing.(*ending); ok {
 		e.turn.probe = false
-		e.turn.breaker.answered(ctx, e.began, true)
+		e.turn.breaker.answered(ctx, job.GetRoute(), e.began, true)
 	}
 }

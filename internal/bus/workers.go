@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// Large bodies in memory at once: those being worked on, and those returning from timers.
-	workingBytes = 128 << 20
+	// Large bodies in memory at once: those in work at one stage and at all, and those returning from timers.
+	stageBytes   = 64 << 20
+	workingBytes = 192 << 20
 	movingBytes  = 32 << 20
 	// handBackTime is how long an interrupted job has to store its next generation.
 	handBackTime = 5 * time.Second
@@ -18,13 +19,13 @@ const (
 
 // Workers runs a changing set of stages, and the timers and lanes that they lean on.
 type Workers struct {
-	bus                   *Bus
-	life                  lifetime
-	stopPulling           context.CancelFunc
-	interrupt, abandon    context.CancelFunc
-	runFloor, targetFloor floor
-	bodies                *byteBudget
-	running               sync.WaitGroup
+	bus                         *Bus
+	life                        lifetime
+	stopPulling                 context.CancelFunc
+	interrupt, abandon          context.CancelFunc
+	runFloor, targetFloor, dock *semaphore.Weighted
+	bodies                      *byteBudget
+	running                     sync.WaitGroup
 
 	mu       sync.Mutex
 	stages   map[stageKey]runningStage
@@ -41,12 +42,12 @@ type runningStage struct {
 
 // StartWorkers starts with no stages. Stop must be called before Close.
 func (b *Bus) StartWorkers() *Workers {
-	dock := semaphore.NewWeighted(1)
 	w := &Workers{
 		bus:         b,
-		runFloor:    floor{semaphore.NewWeighted(wholeFloor), dock},
-		targetFloor: floor{semaphore.NewWeighted(wholeFloor), dock},
-		bodies:      newByteBudget(workingBytes),
+		runFloor:    semaphore.NewWeighted(wholeFloor),
+		targetFloor: semaphore.NewWeighted(wholeFloor),
+		dock:        semaphore.NewWeighted(1),
+		bodies:      newByteBudget(workingBytes, nil),
 		stages:      map[stageKey]runningStage{},
 		gates:       map[*stream]*laneGate{},
 	}
@@ -58,7 +59,7 @@ func (b *Bus) StartWorkers() *Workers {
 		stream: b.waiting,
 		name:   timersConsumer,
 		filter: b.waiting.subject(kindDue, ">"),
-		source: dueTimers{b, newByteBudget(movingBytes)},
+		source: dueTimers{b, newByteBudget(movingBytes, nil)},
 		log:    b.log,
 	}
 	w.running.Go(func() { timers.run(w.life) })
@@ -111,11 +112,15 @@ func (w *Workers) breaker(service string) *breaker {
 }
 
 func (w *Workers) start(config *stageConfig) runningStage {
-	s := &stage{bus: w.bus, floor: w.runFloor, bodies: w.bodies}
+	s := &stage{
+		bus:    w.bus,
+		floor:  floor{route: semaphore.NewWeighted(wholeFloor), process: w.runFloor, dock: w.dock},
+		bodies: newByteBudget(stageBytes, w.bodies),
+	}
 	s.current.Store(config)
 	from, log := w.bus.route(config.Route).events, w.bus.log.With().Str("route", config.Route)
 	if config.Target != "" {
-		from, log, s.floor = w.bus.route(config.Route).results, log.Str("target", config.Target), w.targetFloor
+		from, log, s.floor.process = w.bus.route(config.Route).results, log.Str("target", config.Target), w.targetFloor
 	}
 	name := stageConsumer(config.Target)
 	s.receipts = &receipts{stream: from, consumer: name}

@@ -24,12 +24,14 @@ const (
 
 // Hold stops the fleet from calling a model or target, except for one probe at a time.
 type Hold struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
-	NextProbe     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=next_probe,json=nextProbe,proto3" json:"next_probe,omitempty"`
-	Probes        uint32                 `protobuf:"varint,3,opt,name=probes,proto3" json:"probes,omitempty"`
-	Cause         string                 `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
-	Error         string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Since     *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	NextProbe *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=next_probe,json=nextProbe,proto3" json:"next_probe,omitempty"`
+	Probes    uint32                 `protobuf:"varint,3,opt,name=probes,proto3" json:"probes,omitempty"`
+	Cause     string                 `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	Error     string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// The end of the pause that the service itself asked for, which no probe cuts short.
+	NotBefore     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,6 +99,13 @@ func (x *Hold) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *Hold) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
 }
 
 // Lease names the one process that does a fleet-wide chore.
@@ -564,14 +573,16 @@ var File_hookline_v1_state_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x17hookline/v1/state.proto\x12\vhookline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x01\n" +
+	"\x17hookline/v1/state.proto\x12\vhookline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\x01\n" +
 	"\x04Hold\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
 	"\n" +
 	"next_probe\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tnextProbe\x12\x16\n" +
 	"\x06probes\x18\x03 \x01(\rR\x06probes\x12\x14\n" +
 	"\x05cause\x18\x04 \x01(\tR\x05cause\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"Q\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x129\n" +
+	"\n" +
+	"not_before\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\"Q\n" +
 	"\x05Lease\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x80\x01\n" +
@@ -644,19 +655,20 @@ var file_hookline_v1_state_proto_goTypes = []any{
 var file_hookline_v1_state_proto_depIdxs = []int32{
 	12, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
 	12, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
-	12, // 2: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
-	9,  // 3: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
-	10, // 4: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
-	11, // 5: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
-	12, // 6: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
-	12, // 7: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
-	8,  // 8: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
-	12, // 9: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 2: hookline.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
+	12, // 3: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
+	9,  // 4: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
+	10, // 5: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
+	11, // 6: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
+	12, // 7: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
+	12, // 8: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
+	8,  // 9: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
+	12, // 10: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_state_proto_init() }
