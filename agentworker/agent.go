@@ -81,8 +81,8 @@ func New(meaning *router.Route, cfg RouteConfig, parts Parts) (*Agent, error) {
 }
 
 // render fills in the route's prompt. wrap may be nil.
-func (a *Agent) render(ctx context.Context, job *pb.Job, wrap router.Wrap) string {
-	rendered := a.meaning.WrappedPrompt(router.Event{Type: job.GetEventType(), Payload: job.GetEvent().GetPayload()}, wrap)
+func (a *Agent) render(ctx context.Context, event router.Event, wrap router.Wrap) string {
+	rendered := a.meaning.WrappedPrompt(event, wrap)
 	if len(rendered.Unresolved) > 0 {
 		a.unresolvedWarning.Do(func() {
 			zerolog.Ctx(ctx).Warn().Strs("placeholders", rendered.Unresolved).

@@ -28,7 +28,7 @@ func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, f
 			result.Usage = sum(result.GetUsage(), step.GetUsage())
 		}
 	}
-	switch silent := isSilence(result.GetText()); {
+	switch silent := isSilence(result.GetText()) && (r.output == nil || !json.Valid([]byte(result.GetText()))); {
 	case silent && r.config.AllowSilent:
 		r.counters.silent.Inc()
 		return bus.Outcome{Result: result, Reply: "the model chose silence"}, nil
@@ -42,6 +42,7 @@ func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, f
 		r.counters.overruled.Inc()
 		result.Text = r.insteadOfSilence(ctx, result.GetText())
 	}
+	r.keepAnswer(ctx, result.GetText())
 	return r.send(r.job, result), nil
 }
 

@@ -21,6 +21,7 @@ const maxSummaryBytes = 200
 // run is one attempt at one event. All that a later attempt needs is in state.
 type run struct {
 	*handler
+	subject
 	job    *pb.Job
 	fence  fence
 	prompt string
@@ -30,12 +31,12 @@ type run struct {
 	answered bool
 }
 
-func newRun(ctx context.Context, h *handler, job *pb.Job) *run {
-	r := &run{handler: h, job: job, fence: newFence(job.GetRunId())}
+func newRun(ctx context.Context, h *handler, job *pb.Job, about subject) *run {
+	r := &run{handler: h, subject: about, job: job, fence: newFence(job.GetRunId())}
 	if h.relay {
-		r.prompt = h.render(ctx, job, nil)
+		r.prompt = h.render(ctx, r.event, nil)
 	} else {
-		r.prompt = h.render(ctx, job, r.fence.wrap)
+		r.prompt = h.render(ctx, r.event, r.fence.wrap)
 	}
 	r.resume()
 	return r
@@ -100,7 +101,11 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	notes, err := r.recall(ctx)
-	r.state.Preface = paragraphs(notes, r.earlierChanges())
+	if err != nil {
+		return err
+	}
+	group, err := r.groupPreface(ctx)
+	r.state.Preface = paragraphs(notes, r.earlierChanges(), group)
 	return err
 }
 
@@ -135,6 +140,10 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 		return nil, unansweredError{err}
 	}
 	r.answered = true
+	// A model that copies a value copies its tags too.
+	for _, call := range answer.Turn.GetCalls() {
+		call.Arguments = r.fence.strip(call.GetArguments())
+	}
 	r.state.Turns = append(r.state.Turns, answer.Turn)
 	return answer.Turn, nil
 }

@@ -3,9 +3,12 @@ package agentworker
 import (
 	"context"
 	"fmt"
+	"html"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/hookline/hookline/internal/screen"
 )
 
 const (
@@ -27,10 +30,18 @@ func isSilence(answer string) bool {
 	answer = strings.TrimFunc(answer, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
 	first, _, _ := strings.Cut(answer, "\n")
 	last := answer[strings.LastIndexByte(answer, '\n')+1:]
-	return answer == "" || isMarker(answer) || isMarker(first) || isMarker(last) ||
+	return !strings.ContainsFunc(html.UnescapeString(answer), saysSomething) || isMarker(answer) || isMarker(first) || isMarker(last) ||
 		slices.ContainsFunc(bracketedMarkers, func(marker string) bool {
 			return len(answer) >= len(marker) && strings.EqualFold(answer[:len(marker)], marker)
 		})
+}
+
+// blanks are letters and symbols that show as nothing.
+const blanks = "\u115f\u1160\u2800\u3164\uffa0"
+
+// saysSomething is false for punctuation too, which Markdown may render as nothing.
+func saysSomething(r rune) bool {
+	return unicode.In(r, unicode.Letter, unicode.Number, unicode.So) && !strings.ContainsRune(blanks, r)
 }
 
 func isMarker(text string) bool {
@@ -47,7 +58,7 @@ func isMarker(text string) bool {
 // words, which the operator did not write for them.
 func (r *run) insteadOfSilence(ctx context.Context, answer string) string {
 	var facts []string
-	r.render(ctx, r.job, func(placeholder, value string) string {
+	r.render(ctx, r.event, func(placeholder, value string) string {
 		if fact := strings.Trim(placeholder, "{}") + ": " + clip(value, shownValueBytes); !slices.Contains(facts, fact) {
 			facts = append(facts, fact)
 		}
@@ -55,7 +66,6 @@ func (r *run) insteadOfSilence(ctx context.Context, answer string) string {
 	})
 	return paragraphs(
 		fmt.Sprintf("Route %s has an event that needs a look. Its model asked for silence, which the route does not allow.", r.job.GetRoute()),
-		clip(strings.Join(facts, "\n"), shownEventBytes),
-		"The model's answer: "+answer,
+		screen.Fence(paragraphs(clip(strings.Join(facts, "\n"), shownEventBytes), "The model's answer: "+answer)),
 	)
 }

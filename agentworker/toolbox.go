@@ -64,6 +64,9 @@ func (b *toolbox) add(tools ...*tool.Tool) {
 }
 
 func (r *run) gatherTools(ctx context.Context) error {
+	if err := r.offerMembers(); err != nil {
+		return err
+	}
 	if r.skillView != nil {
 		r.tools.add(r.skillView)
 	}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline/hookline/agentworker/budget"
 	"github.com/hookline/hookline/agentworker/memory"
@@ -25,6 +27,9 @@ type Store interface {
 	SaveCheckpoint(ctx context.Context, job *pb.Job) error
 	Park(ctx context.Context, job *pb.Job, parking bus.Parking) error
 	Notify(ctx context.Context, notice bus.Notice) error
+	Members(ctx context.Context, job *pb.Job) ([]*pb.Member, error)
+	ReadMemo(ctx context.Context, route, name string, maxAge time.Duration, doc proto.Message) (bool, error)
+	WriteMemo(ctx context.Context, route, name string, doc proto.Message) error
 }
 
 // Worker is what all the runs of a process share. It outlives each config.
@@ -136,10 +141,15 @@ func (h *handler) handle(ctx context.Context, job *pb.Job) (bus.Outcome, error) 
 		return bus.Outcome{}, fault.New(fault.Permanent, fault.Corrupt, "the job holds no event to run")
 	case event.GetApproval().GetKind() == pb.ApprovalKind_APPROVAL_KIND_MEMORY:
 		return h.settleMemory(ctx, event)
-	case h.model == nil:
-		return h.send(job, &pb.Result{Text: h.render(ctx, job, nil)}), nil
 	}
-	r := newRun(ctx, h, job)
+	about, err := h.subjectOf(ctx, job)
+	if err != nil {
+		return bus.Outcome{}, err
+	}
+	if h.model == nil {
+		return h.send(job, h.renderResult(ctx, about.event)), nil
+	}
+	r := newRun(ctx, h, job, about)
 	outcome, err := r.attempt(ctx)
 	outcome.NoCall = !r.answered
 	return outcome, err

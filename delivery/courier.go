@@ -62,6 +62,7 @@ func (c *Courier) message(extra Extra, job *hooklinev1.Job) target.Message {
 		Event:      job.GetEventType(),
 		DeliveryID: job.GetDeliveryId(),
 		Text:       result.GetText(),
+		Pieces:     result.GetPieces(),
 		Output:     result.GetOutput(),
 		Notice:     result.GetNotice(),
 	}

@@ -75,7 +75,7 @@ func (a Announcer) Announce(ctx context.Context) (int, error) {
 		}
 		latest = stored.Sequence
 		route := stored.GetRoute()
-		if target := a.TargetOf(route); target != "" && !stored.GetNotice() {
+		if target := a.TargetOf(route); target != "" && !stored.GetNotice() && !stored.GetImported() {
 			batches[route] = cmp.Or(batches[route], &batch{target: target})
 			batches[route].add(letterOf(stored.DeadLetter))
 		}
@@ -128,7 +128,7 @@ func (b *batch) notice() *pb.Job {
 	fmt.Fprintf(&text, "\nSee them with `hookline dlq list --route %s`.", route)
 
 	// The same batch gets the same id, so that a repeat after a crash is stored once.
-	id := "notice-" + b.latest.ID
+	id := "notice-" + bus.KeyToken(b.latest.ID, b.latest.FailedAt.String())
 	return &pb.Job{
 		RunId:      id,
 		Route:      route,

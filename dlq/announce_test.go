@@ -11,7 +11,7 @@ import (
 )
 
 // announce returns the notices that one round sends. Only the route alerts has an on_failure target.
-func (g graveyard) announce(sendErr error) (notices []*pb.Job) {
+func (g *graveyard) announce(sendErr error) (notices []*pb.Job) {
 	g.t.Helper()
 	_, err := dlq.Announcer{
 		Feed:     g,
@@ -30,10 +30,10 @@ func (g graveyard) announce(sendErr error) (notices []*pb.Job) {
 func TestOneNoticeTellsOfARoutesNewLetters(t *testing.T) {
 	t.Parallel()
 	g := newGraveyard(t)
-	g.bury("a", "alerts", "", fault.Rejected)
-	g.bury("b", "alerts", "chat", fault.TooLarge)
-	g.bury("c", "alerts", "", fault.Rejected)
-	g.bury("d", "orders", "", fault.Rejected)
+	g.bury(fault.Rejected, newJob("a", "alerts", ""))
+	g.bury(fault.TooLarge, newJob("b", "alerts", "chat"))
+	g.bury(fault.Rejected, newJob("c", "alerts", ""))
+	g.bury(fault.Rejected, newJob("d", "orders", ""))
 
 	lost, sent := g.announce(errors.New("no broker")), g.announce(nil)
 	if len(lost) != 1 || len(sent) != 1 || lost[0].GetRunId() != sent[0].GetRunId() {
@@ -48,12 +48,19 @@ func TestOneNoticeTellsOfARoutesNewLetters(t *testing.T) {
 	}
 
 	// Neither old letters are announced, nor that of a notice, which would loop.
-	if err := g.Enter(t.Context(), sent[0]); err != nil {
-		t.Fatal(err)
-	}
-	g.failNext("alerts", "oncall", fault.Rejected)
+	g.bury(fault.Rejected, sent[0])
 	g.wantListed(dlq.Filter{Target: "oncall"}, sent[0].GetDeliveryId())
 	if again := g.announce(nil); len(again) > 0 {
 		t.Errorf("got %v", again)
+	}
+
+	// A letter that dies again is news, and one that is imported is not.
+	g.failWhere(fault.Rejected, everyJob)
+	g.wantRedriven(where(dlq.Filter{Route: "alerts", Stage: dlq.Run}), dlq.Totals{Total: 2, Failed: 2})
+	if again := g.announce(nil); len(again) != 1 || again[0].GetRunId() == sent[0].GetRunId() {
+		t.Errorf("got %v", again)
+	}
+	if g.importText(g.export()); len(g.announce(nil)) > 0 {
+		t.Error("an import was announced")
 	}
 }

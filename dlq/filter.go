@@ -1,14 +1,25 @@
 package dlq
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 )
+
+// maxNamed keeps the ids of a selection within a URL.
+const maxNamed = 1000
 
 // Filter selects dead letters. The zero value selects all.
 type Filter struct {
@@ -24,31 +35,185 @@ type Filter struct {
 // Check refuses a filter that could match nothing.
 func (f Filter) Check() error {
 	for _, name := range []string{f.Route, f.Target} {
-		if err := router.CheckName(name); name != "" && err != nil {
+		if name == "" {
+			continue
+		}
+		if err := router.CheckName(name); err != nil {
 			return err
 		}
 	}
 	switch {
 	case f.Stage != "" && f.Stage != Run && f.Stage != Delivery:
-		return fmt.Errorf("%q is not a stage; use %s or %s", f.Stage, Run, Delivery)
+		return fmt.Errorf("%.80q is not a stage; use %s or %s", f.Stage, Run, Delivery)
 	case f.Stage == Run && f.Target != "":
 		return fmt.Errorf("a letter of the %s stage has no target; leave out one of the two", Run)
 	case f.Cause != "" && !slices.Contains(fault.Causes(), f.Cause):
-		return fmt.Errorf("%q is not a cause; use one of %v", f.Cause, fault.Causes())
+		return fmt.Errorf("%.80q is not a cause; use one of %v", f.Cause, fault.Causes())
 	case !f.Until.IsZero() && f.Until.Before(f.Since):
 		return fmt.Errorf("until (%s) is before since (%s); swap them", f.Until.Format(time.RFC3339), f.Since.Format(time.RFC3339))
 	}
 	return nil
 }
 
-// query is the part of the filter that the broker applies.
-func (f Filter) query() bus.LetterQuery {
-	return bus.LetterQuery{Route: f.Route, Target: f.Target, Cause: string(f.Cause)}
+// String has the filter as the flags that give it.
+func (f Filter) String() string {
+	var flags []string
+	add := func(name, value string) {
+		if value != "" {
+			flags = append(flags, "--"+name, value)
+		}
+	}
+	add("route", f.Route)
+	add("stage", string(f.Stage))
+	add("target", f.Target)
+	add("cause", string(f.Cause))
+	if !f.Since.IsZero() {
+		add("since", f.Since.Format(time.RFC3339))
+	}
+	if !f.Until.IsZero() {
+		add("until", f.Until.Format(time.RFC3339))
+	}
+	return strings.Join(flags, " ")
 }
 
-// matches applies the rest.
-func (f Filter) matches(letter Letter) bool {
-	return (f.Stage == "" || f.Stage == letter.Stage) &&
-		!letter.FailedAt.Before(f.Since) &&
-		(f.Until.IsZero() || !letter.FailedAt.After(f.Until))
+func (f Filter) matchesKind(k Kind) bool {
+	return (f.Route == "" || f.Route == k.Route) && (f.Stage == "" || f.Stage == k.Stage) &&
+		(f.Target == "" || f.Target == k.Target) && (f.Cause == "" || f.Cause == k.Cause)
+}
+
+func (f Filter) matches(letter *pb.DeadLetter) bool {
+	at := letter.GetFailedAt().AsTime()
+	return f.matchesKind(kindOf(letter)) && !at.Before(f.Since) && (f.Until.IsZero() || !at.After(f.Until))
+}
+
+// Selection is the letters named, or else all that match the filter.
+type Selection struct {
+	IDs    []string `json:"ids,omitempty"`
+	Filter Filter   `json:"filter"`
+	// UpTo, from a summary or a plan, leaves out the letters that came after it was made.
+	UpTo uint64 `json:"up_to,omitempty"`
+}
+
+// Check refuses a selection that could take more letters than were meant.
+func (s Selection) Check() error {
+	switch {
+	case s.IDs != nil && len(s.IDs) == 0:
+		return errors.New("ids is empty; name some letters, or leave it out to take all that match the filter")
+	case s.IDs != nil && s.Filter != Filter{}:
+		return errors.New("give ids or filters, not both")
+	case len(s.IDs) > maxNamed:
+		return fmt.Errorf("%d letters are named, and %d is the most; use filters, or xargs -n %[2]d", len(s.IDs), maxNamed)
+	}
+	return s.Filter.Check()
+}
+
+func (s Selection) String() string { return describe(s.Filter, len(s.IDs)) }
+
+func describe(filter Filter, named int) string {
+	switch {
+	case named > 0:
+		return english.Plural(named, "named letter", "")
+	case filter == Filter{}:
+		return "all letters"
+	}
+	return filter.String()
+}
+
+// snapshot is a selection whose letters are fixed: they may go, but none is added.
+type snapshot struct {
+	filter Filter
+	upTo   uint64
+	// sequences, if set, are those of the named letters, in rising order.
+	sequences []uint64
+}
+
+// fix finds every named letter first, so that one wrong id stops the whole request.
+func (q *Queue) fix(ctx context.Context, selection Selection) (snapshot, error) {
+	stock, err := q.store.LetterStock(ctx)
+	if err != nil {
+		return snapshot{}, err
+	}
+	all := snapshot{filter: selection.Filter, upTo: stock.Last}
+	if selection.UpTo > 0 {
+		all.upTo = min(all.upTo, selection.UpTo)
+	}
+	if len(selection.IDs) == 0 {
+		return all, nil
+	}
+	found := make(map[string]bool, len(selection.IDs))
+	for _, id := range selection.IDs {
+		found[id] = false
+	}
+	var named snapshot
+	for letter, err := range q.letters(ctx, all, 0) {
+		if err != nil {
+			return snapshot{}, err
+		}
+		if _, wanted := found[letter.GetId()]; wanted {
+			found[letter.GetId()], named.upTo, named.sequences = true, letter.Sequence, append(named.sequences, letter.Sequence)
+		}
+	}
+	if missing := slices.IndexFunc(selection.IDs, func(id string) bool { return !found[id] }); missing >= 0 {
+		return snapshot{}, fmt.Errorf("%.80q: %w", selection.IDs[missing], bus.ErrNoLetter)
+	}
+	return named, nil
+}
+
+// query is the part of a snapshot that the broker can apply.
+func (s snapshot) query(after uint64) bus.LetterQuery {
+	if len(s.sequences) > 0 {
+		after = max(after, s.sequences[0]-1)
+	}
+	f := s.filter
+	return bus.LetterQuery{Route: f.Route, Target: f.Target, Cause: string(f.Cause), Runs: f.Stage == Run, After: after}
+}
+
+func (s snapshot) has(letter bus.Letter) bool {
+	_, named := slices.BinarySearch(s.sequences, letter.Sequence)
+	return letter.Sequence <= s.upTo && (named || len(s.sequences) == 0) && s.filter.matches(letter.DeadLetter)
+}
+
+// letters yields a snapshot's letters after a sequence, oldest first.
+func (q *Queue) letters(ctx context.Context, s snapshot, after uint64) iter.Seq2[bus.Letter, error] {
+	return func(yield func(bus.Letter, error) bool) {
+		if after >= s.upTo {
+			return
+		}
+		for letter, err := range q.store.Letters(ctx, s.query(after)) {
+			if letter.Sequence > s.upTo || ((err != nil || s.has(letter)) && !yield(letter, err)) {
+				return
+			}
+		}
+	}
+}
+
+func (s snapshot) stored() *pb.Snapshot {
+	f := s.filter
+	return &pb.Snapshot{
+		Route: f.Route, Stage: string(f.Stage), Target: f.Target, Cause: string(f.Cause), Since: stampOf(f.Since), Until: stampOf(f.Until),
+		UpTo: s.upTo, Sequences: s.sequences,
+	}
+}
+
+func snapshotOf(stored *pb.Snapshot) snapshot {
+	return snapshot{upTo: stored.GetUpTo(), sequences: stored.GetSequences(), filter: Filter{
+		Route: stored.GetRoute(), Stage: Stage(stored.GetStage()), Target: stored.GetTarget(), Cause: fault.Cause(stored.GetCause()),
+		Since: timeOf(stored.GetSince()), Until: timeOf(stored.GetUntil()),
+	}}
+}
+
+// timeOf gives the zero time for none.
+func timeOf(stamp *timestamppb.Timestamp) time.Time {
+	if stamp == nil {
+		return time.Time{}
+	}
+	return stamp.AsTime()
+}
+
+// stampOf gives none for the zero time.
+func stampOf(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
 }

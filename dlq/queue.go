@@ -1,156 +1,135 @@
 package dlq
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
-	"slices"
-	"sync"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/rs/zerolog"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline/hookline/internal/bus"
-	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// redrivesAtOnce is enough for their writes to share fsyncs.
-const redrivesAtOnce = 32
-
-// Store holds the dead letters.
+// Store is what the queue needs of the bus.
 type Store interface {
+	letterReader
+	letterWriter
+	reviver
+	documents
+}
+
+type letterReader interface {
+	LetterStock(ctx context.Context) (bus.LetterStock, error)
 	Letters(ctx context.Context, query bus.LetterQuery) iter.Seq2[bus.Letter, error]
+	LetterJob(ctx context.Context, letter bus.Letter) (*pb.Job, error)
 	ReadLetter(ctx context.Context, id string) (bus.Letter, *pb.Job, error)
-	Redrive(ctx context.Context, id string) error
 }
 
-// Queue is the operator's view of the dead letters.
+type letterWriter interface {
+	ImportLetter(ctx context.Context, letter *pb.DeadLetter, job *pb.Job, earlier []uint64) (uint64, error)
+	RemoveLetters(ctx context.Context, query bus.LetterQuery, upTo uint64, match func(bus.Letter) bool) (int, error)
+}
+
+type reviver interface {
+	ReserveRevival(ctx context.Context, letter bus.Letter) error
+	Revive(ctx context.Context, jobs []*pb.Job) error
+	Fates(ctx context.Context, redrive string, after uint64) ([]*pb.Fate, uint64, error)
+	DropFates(ctx context.Context, redrive string, upTo uint64) error
+}
+
+type documents interface {
+	ReadState(ctx context.Context, key string, doc proto.Message) (uint64, error)
+	UpdateState(ctx context.Context, key string, doc proto.Message, change func() (store bool)) error
+	DeleteState(ctx context.Context, key string) error
+}
+
+// Queue is the operator's view of the dead letters. Its methods take selections that have been checked.
 type Queue struct {
-	store Store
+	store    Store
+	pipeline Pipeline
+	log      zerolog.Logger
+	census   census
+	// patience is how long a redrive waits for a service that is broken or paused.
+	patience time.Duration
 }
 
-// New returns the queue of a store.
-func New(store Store) *Queue { return &Queue{store} }
+// New returns the queue of a store. Redrives go on only while some process calls [Queue.Run].
+func New(store Store, pipeline Pipeline, log zerolog.Logger) *Queue {
+	return &Queue{store: store, pipeline: pipeline, log: log, patience: brokenPatience}
+}
 
-// List yields the letters that exist now and match a checked filter, oldest first.
-func (q *Queue) List(ctx context.Context, filter Filter) iter.Seq2[Letter, error] {
+// RefusalError means that a request is well formed, but cannot be met as things stand.
+type RefusalError string
+
+func (e RefusalError) Error() string { return string(e) }
+
+func refuse(format string, args ...any) error { return RefusalError(fmt.Sprintf(format, args...)) }
+
+// List yields the selected letters that exist now, oldest first. A limit of zero is none.
+func (q *Queue) List(ctx context.Context, selection Selection, limit int) iter.Seq2[Letter, error] {
 	return func(yield func(Letter, error) bool) {
-		for stored, err := range q.store.Letters(ctx, filter.query()) {
-			if err != nil {
-				yield(Letter{}, err)
-				return
-			}
-			if letter := letterOf(stored.DeadLetter); filter.matches(letter) && !yield(letter, nil) {
+		listed := 0
+		for stored, err := range q.selected(ctx, selection) {
+			if listed++; !yield(letterOf(stored.DeadLetter), err) || listed == limit {
 				return
 			}
 		}
 	}
+}
+
+func (q *Queue) selected(ctx context.Context, selection Selection) iter.Seq2[bus.Letter, error] {
+	fixed, err := q.fix(ctx, selection)
+	if err != nil {
+		return func(yield func(bus.Letter, error) bool) { yield(bus.Letter{}, err) }
+	}
+	return q.letters(ctx, fixed, 0)
 }
 
 // Show returns one letter whole, or an error that wraps [bus.ErrNoLetter].
 func (q *Queue) Show(ctx context.Context, id string) (Detail, error) {
 	stored, job, err := q.store.ReadLetter(ctx, id)
 	if err != nil {
-		return Detail{}, fmt.Errorf("%q: %w", id, err)
+		return Detail{}, fmt.Errorf("%.80q: %w", id, err)
 	}
 	return detailOf(stored.DeadLetter, job), nil
 }
 
-// Selection is the letters to redrive: those named, or else all that match the filter.
-type Selection struct {
-	IDs    []string `json:"ids,omitempty"`
-	Filter Filter   `json:"filter"`
+// Purged is how a purge went.
+type Purged struct {
+	Purged int `json:"purged"`
+	// Redriving are left to the redrive that has them.
+	Redriving int `json:"redriving"`
 }
 
-// Check refuses a selection that could take more letters than were meant.
-func (s Selection) Check() error {
-	switch {
-	case s.IDs != nil && len(s.IDs) == 0:
-		return errors.New("ids is empty; name some letters, or leave it out to take all that match the filter")
-	case s.IDs != nil && s.Filter != Filter{}:
-		return errors.New("give ids or filters, not both")
-	}
-	return s.Filter.Check()
-}
-
-// Redriven is how a redrive went.
-type Redriven struct {
-	Redriven int `json:"redriven"`
-	// Gone were redriven by someone else meanwhile.
-	Gone int `json:"gone"`
-	// Corrupt stay, as there is no job in them to run.
-	Corrupt int `json:"corrupt"`
-	// Error is why the redrive stopped early. The letters that it did not reach stay.
-	Error string `json:"error,omitempty"`
-}
-
-// Redrive returns each selected letter to the stage that it failed in. Letters that fail again
-// meanwhile are new, and not among them.
-func (q *Queue) Redrive(ctx context.Context, selection Selection) (Redriven, error) {
-	letters, err := q.selected(ctx, selection)
+// Purge removes the selected letters for good.
+func (q *Queue) Purge(ctx context.Context, selection Selection) (totals Purged, err error) {
+	fixed, err := q.fix(ctx, selection)
 	if err != nil {
-		return Redriven{}, err
+		return Purged{}, err
 	}
-	var (
-		mu     sync.Mutex
-		totals Redriven
-	)
-	count := func(total *int) error {
-		mu.Lock()
-		defer mu.Unlock()
-		*total++
-		return nil
+	running, _, err := q.claims(ctx)
+	if err != nil {
+		return Purged{}, err
 	}
-	group, going := errgroup.WithContext(ctx)
-	group.SetLimit(redrivesAtOnce)
-	for letter, err := range letters {
-		if going.Err() != nil {
-			break
+	totals.Purged, err = q.store.RemoveLetters(ctx, fixed.query(0), fixed.upTo, func(letter bus.Letter) bool {
+		selected := fixed.has(letter)
+		if selected && running.check(letter) != nil {
+			totals.Redriving++
+			return false
 		}
-		group.Go(func() error {
-			if err != nil {
-				return err
-			}
-			if letter.Cause == fault.Corrupt {
-				return count(&totals.Corrupt)
-			}
-			switch err := q.store.Redrive(ctx, letter.ID); {
-			case err == nil:
-				return count(&totals.Redriven)
-			case errors.Is(err, bus.ErrNoLetter):
-				return count(&totals.Gone)
-			default:
-				return fmt.Errorf("letter %s of route %s: %w", letter.ID, letter.Route, err)
-			}
-		})
-	}
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
-		totals.Error = err.Error()
-	}
-	return totals, nil
+		return selected
+	})
+	return totals, err
 }
 
-// selected finds all named letters first, so that one wrong id redrives nothing.
-func (q *Queue) selected(ctx context.Context, selection Selection) (iter.Seq2[Letter, error], error) {
-	if len(selection.IDs) == 0 {
-		return q.List(ctx, selection.Filter), nil
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	ids := slices.Compact(slices.Sorted(slices.Values(selection.IDs)))
-	named := make([]Letter, len(ids))
-	for i, id := range ids {
-		detail, err := q.Show(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		named[i] = detail.Letter
-	}
-	return func(yield func(Letter, error) bool) {
-		for _, letter := range named {
-			if !yield(letter, nil) {
-				return
-			}
-		}
-	}, nil
 }

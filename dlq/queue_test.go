@@ -1,152 +1,157 @@
 package dlq_test
 
 import (
-	"context"
+	"bytes"
 	"errors"
+	"math"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/bus"
-	"github.com/hookline/hookline/internal/bus/bustest"
 	"github.com/hookline/hookline/internal/fault"
-	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// graveyard is a real bus, with a way to add dead letters.
-type graveyard struct {
-	*bus.Bus
-	t *testing.T
-}
-
-func newGraveyard(t *testing.T) graveyard { return graveyard{bustest.New(t, "alerts", "orders"), t} }
-
-// bury fails one job, in its run or for a target. Afterwards no stage runs, so a redriven job stays away.
-func (g graveyard) bury(id, route, target string, cause fault.Cause) {
-	g.t.Helper()
-	job := &pb.Job{RunId: id, DeliveryId: id, Route: route, AcceptedAt: timestamppb.Now(), Work: &pb.Job_Event{Event: &pb.Event{Payload: []byte(`{}`)}}}
-	if target != "" {
-		job.Targets, job.Work = []string{target}, &pb.Job_Result{Result: &pb.Result{Text: "answer"}}
-	}
-	if err := g.Enter(g.t.Context(), job); err != nil {
-		g.t.Fatal(err)
-	}
-	g.failNext(route, target, cause)
-}
-
-func (g graveyard) failNext(route, target string, cause fault.Cause) {
-	failed, workers := make(chan struct{}), g.StartWorkers()
-	workers.Apply([]bus.Stage{{Route: route, Target: target, Slots: 1, Handle: func(context.Context, *pb.Job) (bus.Outcome, error) {
-		close(failed)
-		return bus.Outcome{}, fault.New(fault.Permanent, cause, "it said no")
-	}}})
-	<-failed
-	workers.Stop(g.t.Context())
-}
-
-func (g graveyard) list(filter dlq.Filter) (letters []dlq.Letter) {
-	g.t.Helper()
-	for letter, err := range dlq.New(g).List(g.t.Context(), filter) {
-		if err != nil {
-			g.t.Fatal(err)
-		}
-		letters = append(letters, letter)
-	}
-	return letters
-}
-
-func (g graveyard) wantListed(filter dlq.Filter, want ...string) {
-	g.t.Helper()
-	var got []string
-	for _, letter := range g.list(filter) {
-		got = append(got, letter.DeliveryID)
-	}
-	if !slices.Equal(got, want) {
-		g.t.Errorf("%+v lists %q, want %q", filter, got, want)
-	}
-}
-
-func TestEachFilterNarrowsTheList(t *testing.T) {
-	t.Parallel()
+func buryThree(t *testing.T) *graveyard {
 	g := newGraveyard(t)
-	g.bury("a", "alerts", "", fault.Rejected)
-	g.bury("b", "alerts", "chat", fault.TooLarge)
-	g.bury("c", "orders", "mail", fault.Rejected)
+	g.bury(fault.Rejected, newJob("a", "alerts", ""))
+	g.bury(fault.TooLarge, newJob("b", "alerts", "chat"))
+	g.bury(fault.Rejected, newJob("c", "orders", "mail"))
+	return g
+}
+
+func TestEachFilterNarrowsTheListAndTheSummaryAlike(t *testing.T) {
+	t.Parallel()
+	g := buryThree(t)
 	middle := g.list(dlq.Filter{})[1].FailedAt
-
-	g.wantListed(dlq.Filter{}, "a", "b", "c")
-	g.wantListed(dlq.Filter{Route: "alerts"}, "a", "b")
-	g.wantListed(dlq.Filter{Stage: dlq.Run}, "a")
-	g.wantListed(dlq.Filter{Target: "chat"}, "b")
-	g.wantListed(dlq.Filter{Stage: dlq.Delivery, Cause: fault.Rejected}, "c")
-	g.wantListed(dlq.Filter{Since: middle}, "b", "c")
-	g.wantListed(dlq.Filter{Until: middle}, "a", "b")
-}
-
-func TestASelectionThatCouldMisleadIsRefused(t *testing.T) {
-	t.Parallel()
-	for want, selection := range map[string]dlq.Selection{
-		`"*"`:            {Filter: dlq.Filter{Route: "*"}},
-		`"a.>"`:          {Filter: dlq.Filter{Target: "a.>"}},
-		"is not a stage": {Filter: dlq.Filter{Stage: "worker"}},
-		"has no target":  {Filter: dlq.Filter{Stage: dlq.Run, Target: "chat"}},
-		"is not a cause": {Filter: dlq.Filter{Cause: ">"}},
-		"swap them":      {Filter: dlq.Filter{Since: time.Unix(2, 0), Until: time.Unix(1, 0)}},
-		"ids is empty":   {IDs: []string{}},
-		"not both":       {IDs: []string{"a"}, Filter: dlq.Filter{Route: "alerts"}},
+	for filter, want := range map[dlq.Filter][]string{
+		{}:                {"a", "b", "c"},
+		{Route: "alerts"}: {"a", "b"},
+		{Stage: dlq.Run}:  {"a"},
+		{Target: "chat"}:  {"b"},
+		{Since: middle}:   {"b", "c"},
+		{Until: middle}:   {"a", "b"},
+		{Route: "other"}:  nil,
+		{Stage: dlq.Delivery, Cause: fault.Rejected}: {"c"},
 	} {
-		if err := selection.Check(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v gave %v, want %s", selection, err, want)
+		if g.wantListed(filter, want...); g.summary(dlq.Selection{Filter: filter}).Total != len(want) {
+			t.Errorf("%+v counts %+v, want %d", filter, g.summary(dlq.Selection{Filter: filter}), len(want))
 		}
 	}
-}
-
-// meddler is a store in which something happens just before each redrive.
-type meddler struct {
-	*bus.Bus
-	before func(ctx context.Context, id string) error
-}
-
-func (m meddler) Redrive(ctx context.Context, id string) error {
-	if err := m.before(ctx, id); err != nil {
-		return err
+	if limited := collect(t, g.queue.List(t.Context(), dlq.Selection{}, 2)); len(limited) != 2 {
+		t.Errorf("a limit of 2 lists %+v", limited)
 	}
-	return m.Bus.Redrive(ctx, id)
 }
 
-func TestARedrivesTotalsBalance(t *testing.T) {
+func TestASummaryFollowsAdditionsAndRemovals(t *testing.T) {
+	t.Parallel()
+	g := buryThree(t)
+	g.bury(fault.TooLarge, newJob("d", "alerts", "chat"))
+	letters, summary := g.list(dlq.Filter{}), g.summary(dlq.Selection{})
+	if largest := summary.Groups[0]; len(summary.Groups) != 3 || largest.Kind != letters[1].Kind || largest.Count != 2 ||
+		!largest.First.Equal(letters[1].FailedAt) || !largest.Last.Equal(letters[3].FailedAt) || largest.Error != "it said no" ||
+		largest.NextStep == "" || largest.RoomBytes <= 0 || largest.RoomBytes > summary.CapacityBytes-summary.UsedBytes {
+		t.Errorf("the summary is %+v", summary)
+	}
+
+	// One goes and one comes, so the count alone shows no change.
+	_, err := g.queue.Purge(t.Context(), dlq.Selection{IDs: []string{letters[1].ID}})
+	must(t, err)
+	g.failWhere(fault.Timeout, everyJob)
+	must(t, g.Enter(t.Context(), newJob("e", "orders", "")))
+	eventually(t, "the new letter", func() bool { return len(g.list(dlq.Filter{})) == 4 })
+	if summary = g.summary(dlq.Selection{}); summary.Total != 4 || len(summary.Groups) != 4 {
+		t.Errorf("the summary is %+v, want four groups of one", summary)
+	}
+}
+
+func TestTheLettersOfOneEventAreShownApart(t *testing.T) {
 	t.Parallel()
 	g := newGraveyard(t)
-	g.bury("fine", "alerts", "", fault.Rejected)
-	g.bury("taken", "alerts", "chat", fault.Rejected)
-	g.bury("corrupt", "orders", "", fault.Corrupt)
-	letters := g.list(dlq.Filter{})
-
-	full := meddler{g.Bus, func(context.Context, string) error { return bus.ErrFull }}
-	totals, err := dlq.New(full).Redrive(t.Context(), dlq.Selection{})
-	if err != nil || totals.Redriven != 0 || !strings.Contains(totals.Error, "of route alerts: "+bus.ErrFull.Error()) {
-		t.Errorf("a redrive into a full route gave %+v and %v", totals, err)
-	}
-	if _, err := dlq.New(g).Redrive(t.Context(), dlq.Selection{IDs: []string{letters[0].ID, "zzz"}}); !errors.Is(err, bus.ErrNoLetter) {
-		t.Errorf("a wrong id gave %v", err)
-	}
-	g.wantListed(dlq.Filter{}, "fine", "taken", "corrupt")
-
-	colleague := meddler{g.Bus, func(ctx context.Context, id string) error {
-		if id != letters[1].ID {
-			return nil
+	result := newJob("a", "alerts", "chat")
+	result.Targets = []string{"chat", "mail"}
+	g.failWhere(fault.Rejected, everyJob)
+	g.enterUntilDead(2, result)
+	for _, letter := range g.list(dlq.Filter{}) {
+		if detail, err := g.queue.Show(t.Context(), letter.ID); err != nil || detail.Letter != letter || detail.Text != "answer to a" {
+			t.Errorf("%+v is shown as %+v and %v", letter, detail, err)
 		}
-		return g.Redrive(ctx, id)
-	}}
-	if totals, err = dlq.New(colleague).Redrive(t.Context(), dlq.Selection{}); err != nil || totals != (dlq.Redriven{Redriven: 1, Gone: 1, Corrupt: 1}) {
-		t.Errorf("got %+v and %v, want one of each", totals, err)
+		if _, err := g.queue.Show(t.Context(), letter.ID[:20]+"aaaaaa"); !errors.Is(err, bus.ErrNoLetter) {
+			t.Errorf("a wrong id gave %v", err)
+		}
 	}
-	g.wantListed(dlq.Filter{}, "corrupt")
-	if detail, err := dlq.New(g).Show(t.Context(), letters[2].ID); err != nil || detail.Payload != nil || string(detail.Raw) != "{}" {
-		t.Errorf("got %+v and %v, want the record's bytes, which need not be JSON", detail, err)
+}
+
+func TestARequestThatCouldMisleadIsRefused(t *testing.T) {
+	t.Parallel()
+	named := func(ids ...string) dlq.Request { return dlq.Request{Selection: dlq.Selection{IDs: ids}} }
+	for want, request := range map[string]dlq.Request{
+		`"*"`:               where(dlq.Filter{Route: "*"}),
+		`"a.>"`:             where(dlq.Filter{Target: "a.>"}),
+		"is not a stage":    where(dlq.Filter{Stage: "worker"}),
+		"has no target":     where(dlq.Filter{Stage: dlq.Run, Target: "chat"}),
+		"is not a cause":    where(dlq.Filter{Cause: ">"}),
+		"swap them":         where(dlq.Filter{Since: time.Unix(2, 0), Until: time.Unix(1, 0)}),
+		"ids is empty":      named([]string{}...),
+		"1000 is the most":  named(make([]string, 1001)...),
+		"not both":          {Selection: dlq.Selection{IDs: []string{"a"}, Filter: dlq.Filter{Route: "alerts"}}},
+		"takes nothing":     {Limit: -1},
+		"NaN is not a rate": {Options: dlq.Options{Rate: math.NaN()}},
+		"-1 is not a rate":  {Options: dlq.Options{Rate: -1}},
+		"one of the two":    {Options: dlq.Options{Digest: true, Rerun: true}},
+		"takes no rate":     {Options: dlq.Options{Digest: true, Rate: 1}},
+		`"a.b"`:             {Options: dlq.Options{To: "a.b"}},
+	} {
+		wantError(t, request.Check(), want)
+	}
+}
+
+func TestAPurgeTakesNoMoreThanWasCounted(t *testing.T) {
+	t.Parallel()
+	g := buryThree(t)
+	selection := dlq.Selection{Filter: dlq.Filter{Cause: fault.Rejected}}
+	selection.UpTo = g.summary(selection).UpTo
+	g.bury(fault.Rejected, newJob("late", "alerts", ""))
+	if totals, err := g.queue.Purge(t.Context(), selection); err != nil || totals != (dlq.Purged{Purged: 2}) {
+		t.Errorf("got %+v and %v", totals, err)
+	}
+	_, err := g.queue.Purge(t.Context(), dlq.Selection{IDs: []string{g.list(dlq.Filter{})[0].ID, "wrong"}})
+	wantError(t, err, `"wrong": no such dead letter`)
+	g.wantListed(dlq.Filter{}, "b", "late")
+}
+
+// Many letters go in one purge by subject, which must stop at the first that stays.
+func TestAPurgeSparesEachLetterAmongThoseThatItTakes(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.buryMany("alerts", 30)
+	var doomed, spared []string
+	for i, letter := range g.list(dlq.Filter{}) {
+		if i == 10 || i == 11 || i == 20 {
+			spared = append(spared, letter.DeliveryID)
+		} else {
+			doomed = append(doomed, letter.ID)
+		}
+	}
+	slices.Reverse(doomed)
+	if totals, err := g.queue.Purge(t.Context(), dlq.Selection{IDs: doomed}); err != nil || totals.Purged != len(doomed) {
+		t.Errorf("got %+v and %v", totals, err)
+	}
+	g.wantListed(dlq.Filter{}, spared...)
+}
+
+func TestALargeLetterIsRedrivenWholeAndLeavesNoPieces(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	large := newJob("large", "alerts", "")
+	large.GetEvent().Payload = []byte(`"silence` + string(bytes.Repeat([]byte("x"), 3<<20)) + `"`)
+	g.bury(fault.TooLarge, large)
+	g.wantRedriven(dlq.Request{}, dlq.Totals{Total: 1, Silent: 1})
+	if !bytes.Equal(g.through("")[0].GetEvent().GetPayload(), large.GetEvent().GetPayload()) {
+		t.Error("the payload has changed")
+	}
+	if summary := g.summary(dlq.Selection{}); summary.UsedBytes != 0 {
+		t.Errorf("the summary is %+v", summary)
 	}
 }

@@ -2,13 +2,10 @@ package ingress
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"net/http"
 	"strings"
 	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline/hookline/internal/bus"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
@@ -58,7 +55,6 @@ func (x *exchange) accept(event router.Event) *refusal {
 	return nil
 }
 
-// job takes the keys from the payload as it came, and keeps only what the route allows.
 func (x *exchange) job(event router.Event) (*hooklinev1.Job, bus.Admission) {
 	meaning, now := x.at.meaning, x.now()
 	identity, unresolved := identify(meaning, x.kind, event)
@@ -67,17 +63,8 @@ func (x *exchange) job(event router.Event) (*hooklinev1.Job, bus.Admission) {
 		x.at.throttles.unresolvedKey.warn(&x.log, now).Str("route", meaning.Name()).Str("delivery_id", identity.DeliveryID).
 			Msg("dedupe_key has no value in this event, so the sender's own id is used")
 	}
-	job := &hooklinev1.Job{
-		RunId:      rand.Text(),
-		Route:      meaning.Name(),
-		DeliveryId: identity.DeliveryID,
-		EventType:  event.Type,
-		AcceptedAt: timestamppb.New(now),
-		OrderKey:   hashed(meaning.OrderKey(event)),
-		GroupKey:   hashed(meaning.GroupKey(event)),
-		Awaited:    x.at.deliverOnly && x.kind.Patient && !meaning.Coalesces(),
-		Work:       &hooklinev1.Job_Event{Event: &hooklinev1.Event{Payload: meaning.Minimise(event.Payload)}},
-	}
+	job := newJob(meaning, event, identity.DeliveryID, now)
+	job.Awaited = x.at.deliverOnly && x.kind.Patient && !meaning.Coalesces()
 	return job, bus.Admission{Key: identity.Key, Window: identity.Window, PerMinute: x.at.perMinute(x.kind)}
 }
 

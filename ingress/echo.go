@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/hookline/hookline/ingress/sender"
 	"github.com/hookline/hookline/internal/ownmark"
 )
 
@@ -19,17 +20,17 @@ var commentPaths = []string{"comment.body", "object_attributes.note"}
 
 // isOwnPost reports whether an event only tells of something that hookline has posted, and so would
 // start a loop. A comment counts from any kind of sender, since a relay may have passed it on.
-func (x *exchange) isOwnPost(payload []byte) (bool, error) {
-	if x.kind.IsOwnPost(payload) {
+func isOwnPost(ctx context.Context, marks ownmark.Store, kind *sender.Kind, payload []byte) (bool, error) {
+	if kind.IsOwnPost(payload) {
 		return true, nil
 	}
 	if !bytes.Contains(payload, []byte(ownmark.Word)) {
 		return false, nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(x.r.Context()), markWait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), markWait)
 	defer cancel()
 	for _, comment := range gjson.GetManyBytes(payload, commentPaths...) {
-		if own, err := ownmark.Verify(ctx, x.store, comment.Str); own || err != nil {
+		if own, err := ownmark.Verify(ctx, marks, comment.Str); own || err != nil {
 			return own, err
 		}
 	}

@@ -2,12 +2,17 @@ package ingress
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
 	"net/http"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline/hookline/ingress/sender"
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 	"github.com/hookline/hookline/router/payload"
 )
@@ -29,14 +34,32 @@ func selectEvent(meaning *router.Route, kind *sender.Kind, header http.Header, j
 // businessKeyMark keeps business keys apart from senders' ids, none of which starts with it.
 const businessKeyMark = "\x00"
 
-// identify puts the route's dedupe_key, where it resolves, in place of the sender's own key.
 func identify(meaning *router.Route, kind *sender.Kind, event router.Event) (identity sender.Identity, unresolved bool) {
-	identity = kind.Identify(event.Header, event.Payload)
+	return withBusinessKey(meaning, event, kind.Identify(event.Header, event.Payload))
+}
+
+// withBusinessKey puts the route's dedupe_key, where it resolves, in place of the sender's own key.
+func withBusinessKey(meaning *router.Route, event router.Event, identity sender.Identity) (_ sender.Identity, unresolved bool) {
 	key, resolved := meaning.DedupeKey(event)
 	if resolved {
 		identity.Key, identity.Window = businessKeyMark+key, sender.IDWindow
 	}
 	return identity, meaning.HasDedupeKey() && !resolved
+}
+
+// newJob takes the keys from the payload as it came, and keeps only what the route allows.
+func newJob(meaning *router.Route, event router.Event, deliveryID string, now time.Time) *hooklinev1.Job {
+	job := bareJob(meaning.Name(), deliveryID, now)
+	job.EventType, job.GetEvent().Payload = event.Type, meaning.Minimise(event.Payload)
+	job.OrderKey, job.GroupKey = hashed(meaning.OrderKey(event)), hashed(meaning.GroupKey(event))
+	return job
+}
+
+func bareJob(route, deliveryID string, now time.Time) *hooklinev1.Job {
+	return &hooklinev1.Job{
+		RunId: rand.Text(), Route: route, DeliveryId: deliveryID, AcceptedAt: timestamppb.New(now),
+		Work: &hooklinev1.Job_Event{Event: &hooklinev1.Event{}},
+	}
 }
 
 // hashed is for a key that is stored, which is the sender's text, of any length.

@@ -80,7 +80,7 @@ func (x *exchange) receive() *refusal {
 
 // take stores an event that the route has selected, unless it is an echo or invalid.
 func (x *exchange) take(event router.Event) *refusal {
-	switch own, err := x.isOwnPost(event.Payload); {
+	switch own, err := isOwnPost(x.r.Context(), x.store, x.kind, event.Payload); {
 	case err != nil:
 		return refuse(unavailable, err)
 	case own:

@@ -38,6 +38,9 @@ func parseKey(text string) (*key, error) {
 
 	k := &key{template: template}
 	for i, p := range template.placeholders {
+		if p.group {
+			return nil, fmt.Errorf("%s cannot be part of a key; name a field of the payload", p.written)
+		}
 		if p.limit != 0 {
 			return nil, fmt.Errorf("%s has a limit, but a key is never cut; remove the limit", p.written)
 		}

@@ -47,6 +47,8 @@ type Event struct {
 	Payload []byte
 	// Header is read by filters only. It may be nil.
 	Header http.Header
+	// Digest gives {__group__}. Where it is nil, the event is a group of one.
+	Digest func() string
 }
 
 // Route is a checked and compiled [Config].

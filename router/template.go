@@ -15,8 +15,8 @@ const keyPattern = `(?:[\pL\pM\pN_@/-]|\\[^\pL\pN\pC"{}])+`
 
 var placeholderPattern = regexp.MustCompile(`\{(` + keyPattern + `(?:\.` + keyPattern + `)*)(?::([0-9]+))?\}`)
 
-// Template is text with placeholders: {a.b}, {list.0}, {__raw__} and {event_type}, each with an
-// optional limit in characters, as in {a.b:500}.
+// Template is text with placeholders: {a.b}, {list.0}, {__raw__}, {__group__} and {event_type},
+// each with an optional limit in characters, as in {a.b:500}.
 type Template struct {
 	placeholders []placeholder
 	// literals holds the text before each placeholder, and then the text after the last.
@@ -28,6 +28,7 @@ type placeholder struct {
 	// written includes the braces.
 	written   string
 	eventType bool
+	group     bool
 	path      path
 	slot      int
 	limit     int
@@ -69,6 +70,8 @@ func newPlaceholder(written, name, limit string) (p placeholder, err error) {
 	switch name {
 	case "event_type":
 		p.eventType = true
+	case "__group__":
+		p.group = true
 	case "__raw__":
 	default:
 		p.path, err = parsePath(name)
@@ -78,6 +81,10 @@ func newPlaceholder(written, name, limit string) (p placeholder, err error) {
 
 func (p placeholder) value(e Event, found []gjson.Result) gjson.Result {
 	switch {
+	case p.group && e.Digest != nil:
+		return textValue(e.Digest())
+	case p.group && e.Payload != nil:
+		return textValue(Digest([]Member{{Type: e.Type, Payload: e.Payload}}))
 	case !p.eventType && len(p.path) == 0 && found[p.slot].Type == gjson.String:
 		return textValue(found[p.slot].Raw) // {__raw__} is JSON even where the payload is one string
 	case !p.eventType:

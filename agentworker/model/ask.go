@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/outbound"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -66,6 +67,10 @@ func (m *Model) Ask(ctx context.Context, request Request) (Answer, error) {
 				m.fits.set(q.Schema, q.format)
 			}
 			return m.answer(q, len(sent), body)
+		}
+		if errors.Is(err, outbound.ErrNoAnswerInTime) {
+			// The provider may bill it, so it is counted, and not repeated without end.
+			return Answer{Usage: tokens{}.orEstimate(len(sent), 0).usage(m.cfg.Model, m.cfg.Prices)}, fault.New(fault.Retry, fault.Timeout, "%w", err)
 		}
 		if !m.giveWay(&q, err) {
 			return Answer{}, err

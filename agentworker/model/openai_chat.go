@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
@@ -145,6 +146,15 @@ func (r *chatRequest) add(turn *hooklinev1.Turn) error {
 	return nil
 }
 
+// withoutThoughts drops the reasoning that a server with no parser for it leaves before the answer.
+func withoutThoughts(content string) string {
+	if thoughts, ok := strings.CutPrefix(strings.TrimSpace(content), "<think>"); ok {
+		_, answer, _ := strings.Cut(thoughts, "</think>")
+		return strings.TrimSpace(answer)
+	}
+	return content
+}
+
 func decodeChat(body []byte) (reply, bool) {
 	var completion chatCompletion
 	if !decodeBody(body, &completion) || completion.Choices == nil {
@@ -160,7 +170,7 @@ func decodeChat(body []byte) (reply, bool) {
 		return got, true
 	}
 	choice := &completion.Choices[0]
-	got.text, got.ending, got.reason = choice.Message.Content, chatEndings[choice.FinishReason], choice.FinishReason
+	got.text, got.ending, got.reason = withoutThoughts(choice.Message.Content), chatEndings[choice.FinishReason], choice.FinishReason
 	if choice.Message.Refusal != "" {
 		got.ending, got.reason = refused, choice.Message.Refusal
 	} else if code := completion.Hermes.ErrorCode; code != "" {

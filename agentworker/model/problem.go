@@ -56,6 +56,7 @@ var labelled = map[string]int{
 	"invalid_api_key":                   badKey,
 	"authentication_error":              badKey,
 	"model_not_found":                   misconfigured,
+	"tool_use_failed":                   badEvent,
 	"invalid_prompt":                    badEvent,
 	"bio_policy":                        badEvent,
 	"content_filter":                    badEvent,

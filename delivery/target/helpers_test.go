@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +34,14 @@ var (
 
 // store is one test's part of a real broker. Ports are used again, so another's pauses would reach it.
 type store struct{ t *testing.T }
+
+func (s store) ReadMemo(ctx context.Context, route, name string, maxAge time.Duration, doc proto.Message) (bool, error) {
+	return broker.ReadMemo(ctx, route, s.t.Name()+name, maxAge, doc)
+}
+
+func (s store) WriteMemo(ctx context.Context, route, name string, doc proto.Message) error {
+	return broker.WriteMemo(ctx, route, s.t.Name()+name, doc)
+}
 
 func (s store) UpdateState(ctx context.Context, key string, doc proto.Message, change func() bool) error {
 	scope, _ := scopes.LoadOrStore(s.t, rand.Text())

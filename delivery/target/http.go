@@ -82,10 +82,18 @@ func bodyOf(p part) httpBody {
 	return httpBody{Route: p.message.Route, Event: p.message.Event, DeliveryID: p.message.DeliveryID, Text: p.text, Output: p.message.Output}
 }
 
-func (s *httpSender) post(ctx context.Context, p part) (receipt, error) {
+func jsonBodyOf(p part) ([]byte, error) {
 	body, err := json.Marshal(bodyOf(p))
 	if err != nil {
-		return receipt{}, fault.New(fault.Permanent, fault.Corrupt, "the result's output is not JSON: %w", err)
+		return nil, fault.New(fault.Permanent, fault.Corrupt, "the result's output is not JSON: %w", err)
+	}
+	return body, nil
+}
+
+func (s *httpSender) post(ctx context.Context, p part) (receipt, error) {
+	body, err := jsonBodyOf(p)
+	if err != nil {
+		return receipt{}, err
 	}
 	// The time of this attempt, not of the result: receivers refuse an old timestamp as a replay.
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)

@@ -10,15 +10,11 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/delivery/markup"
-	"github.com/hookline/hookline/delivery/pace"
 	"github.com/hookline/hookline/internal/fault"
 )
 
 // maxParts keeps one result from filling a channel for an hour.
 const maxParts = 100
-
-// Store holds the documents that all processes share.
-type Store = pace.Store
 
 // Message is a result as a target sees it.
 type Message struct {
@@ -29,10 +25,14 @@ type Message struct {
 	DeliveryID string
 	// Text is Markdown.
 	Text string
+	// Pieces, if they add up to Text, are the lengths of the operator's words and of values, in turn.
+	Pieces []uint32
 	// Output is JSON, where the route asks for a structured answer.
 	Output []byte
 	// Notice marks hookline's own word, to which neither `template` nor `when` applies.
 	Notice bool
+	// Topic is the same for the messages that share a thread. It may be empty.
+	Topic string
 	// To is what the route says about the destination.
 	To Choices
 	// UnsureSince is set if an earlier attempt, made after that time, may have arrived after all.
@@ -86,8 +86,15 @@ func (t *Target) Send(ctx context.Context, store Store, message Message, progres
 		return sent.reply, err
 	}
 	p.document = t.wording.document(message)
-	switch texts := t.service.split(p.document); {
-	case len(texts) == 0 || strings.TrimSpace(texts[0]) == "":
+	texts := t.service.split(p.document)
+	if isBlank(texts) {
+		// Markup alone must not keep a page from going out.
+		var composer markup.Composer
+		p.document = composer.Parse(composer.Text(t.wording.text(message)))
+		texts = t.service.split(p.document)
+	}
+	switch {
+	case isBlank(texts):
 		return "", fault.New(fault.Permanent, fault.Rejected, "the message has no text; check the target's template")
 	case len(texts) > maxParts:
 		return "", fault.New(fault.Permanent, fault.TooLarge,
@@ -96,6 +103,8 @@ func (t *Target) Send(ctx context.Context, store Store, message Message, progres
 		return t.postEach(ctx, p, texts, progress)
 	}
 }
+
+func isBlank(texts []string) bool { return len(texts) == 0 || strings.TrimSpace(texts[0]) == "" }
 
 func (t *Target) postEach(ctx context.Context, p part, texts []string, progress *Progress) (reply string, err error) {
 	if of := digest(t.name, fmt.Sprint(p.to), digest(texts...)); progress.Of != of {

@@ -23,6 +23,7 @@ var kinds = map[string]kind{
 	"gitlab_note":    {options: empty[gitlabOptions], lane: issueLane},
 	"homeassistant":  {options: empty[homeAssistantOptions], lane: oneLane},
 	"http":           {options: empty[HTTPOptions]},
+	"kafka":          {options: empty[kafkaOptions]},
 	"log":            {options: empty[logOptions]},
 	"pagerduty":      {options: empty[pagerDutyOptions]},
 	"slack":          {options: empty[slackOptions], lane: chatLane},

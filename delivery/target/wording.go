@@ -57,16 +57,43 @@ func (w wording) document(message Message) *markup.Document {
 	if template == nil && len(message.Output) > 0 && json.Valid([]byte(message.Text)) {
 		template = structured
 	}
-	if template == nil || message.Notice {
+	var composer markup.Composer
+	composed, rendered := message.compose(&composer)
+	switch {
+	case template == nil && rendered:
+		return composer.Parse(composed)
+	case template == nil || message.Notice:
 		return markup.Parse(message.Text)
 	}
-	var composer markup.Composer
 	return composer.Parse(template.Render(message.fields(), func(placeholder, value string) string {
-		if placeholder == "{text}" || strings.HasPrefix(placeholder, "{text:") {
+		switch {
+		case placeholder != "{text}" && !strings.HasPrefix(placeholder, "{text:"):
+			return composer.Text(value)
+		case !rendered:
 			return composer.Markdown(value)
+		case value == message.Text:
+			return composed
+		default:
+			return composer.Text(value) // It was cut.
 		}
-		return composer.Text(value)
 	}).Text)
+}
+
+// compose returns the text with stand-ins for its values, if it is a rendered template.
+func (m Message) compose(composer *markup.Composer) (composed string, rendered bool) {
+	var out strings.Builder
+	rest := m.Text
+	for i, length := range m.Pieces {
+		if int(length) > len(rest) {
+			return "", false
+		}
+		piece := rest[:length]
+		if rest = rest[length:]; i%2 == 1 && piece != "" {
+			piece = composer.Text(piece)
+		}
+		out.WriteString(piece)
+	}
+	return out.String(), len(m.Pieces) > 0 && rest == ""
 }
 
 // fields is what templates and filters read: the structured answer's own fields, and hookline's,

@@ -2,18 +2,13 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
-	"net/url"
-	"time"
 
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/bus"
-	"github.com/hookline/hookline/internal/fault"
 )
 
 // LetterAPI is the API's part for dead letters.
@@ -24,81 +19,41 @@ type LetterAPI struct {
 func (a *API) letterRoutes(mux mux) {
 	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
 	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
-	mux.Handle("POST /v1/dlq/redrive", endpoint(a.redrive))
+	mux.Handle("GET /v1/dlq/summary", endpoint(a.summariseLetters))
+	mux.Handle("POST /v1/dlq/purge", endpoint(a.purgeLetters))
+	mux.Handle("GET /v1/dlq/export", endpoint(a.exportLetters))
+	mux.Handle("POST /v1/dlq/import", endpoint(a.importLetters))
+	mux.Handle("GET /v1/dlq/plan", endpoint(a.planRedrive))
+	mux.Handle("POST /v1/dlq/redrive", endpoint(a.startRedrive))
+	mux.Handle("GET /v1/dlq/jobs", endpoint(a.listRedrives))
+	mux.Handle("GET /v1/dlq/jobs/{id}", endpoint(a.showRedrive))
+	mux.Handle("POST /v1/dlq/jobs/{id}/cancel", endpoint(a.cancelRedrive))
 }
 
 // letterRefusal turns the errors about dead letters that are the request's fault into refusals.
 func letterRefusal(err error) error {
-	if errors.Is(err, bus.ErrNoLetter) {
+	switch _, refused := errors.AsType[dlq.RefusalError](err); {
+	case errors.Is(err, bus.ErrNoLetter):
 		return Refuse(http.StatusNotFound, "%v; `hookline dlq list` shows the ids", err)
+	case errors.Is(err, dlq.ErrNoJob):
+		return Refuse(http.StatusNotFound, "%v; `hookline dlq jobs` shows the ids", err)
+	case refused, errors.Is(err, bus.ErrUnreadable):
+		return Refuse(http.StatusConflict, "%v", err)
 	}
 	return err
 }
 
-func filterQuery(f dlq.Filter) url.Values {
-	query := url.Values{"route": {f.Route}, "stage": {string(f.Stage)}, "target": {f.Target}, "cause": {string(f.Cause)}}
-	for key, t := range map[string]time.Time{"since": f.Since, "until": f.Until} {
-		if !t.IsZero() {
-			query.Set(key, t.Format(time.RFC3339Nano))
-		}
-	}
-	return query
-}
-
-func parseFilter(query url.Values) (dlq.Filter, error) {
-	f := dlq.Filter{
-		Route: query.Get("route"), Stage: dlq.Stage(query.Get("stage")), Target: query.Get("target"), Cause: fault.Cause(query.Get("cause")),
-	}
-	for key, t := range map[string]*time.Time{"since": &f.Since, "until": &f.Until} {
-		if text := query.Get(key); text != "" && t.UnmarshalText([]byte(text)) != nil {
-			return f, fmt.Errorf("%s: %q is not a time such as 2027-01-31T09:00:00Z", key, text)
-		}
-	}
-	return f, f.Check()
-}
-
-// listLetters answers one letter a line.
 func (a *API) listLetters(w http.ResponseWriter, r *http.Request) error {
-	filter, err := parseFilter(r.URL.Query())
+	request, err := readLetterQuery(r, "limit")
 	if err != nil {
-		return Refuse(http.StatusBadRequest, "%v", err)
+		return err
 	}
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	lines, begun := json.NewEncoder(w), false
-	for letter, err := range a.Letters.List(r.Context(), filter) {
-		if err != nil && !begun {
-			return err
-		}
-		if begun = true; err != nil || lines.Encode(letter) != nil {
-			// Breaking the answer off keeps a part of the list from passing for the whole.
-			panic(http.ErrAbortHandler)
-		}
-	}
-	return nil
+	return answerEach(w, a.Letters.List(r.Context(), request.Selection, request.Limit), func(letter dlq.Letter) dlq.Letter { return letter })
 }
 
-// Letters yields the dead letters that match, oldest first.
-func (c *Client) Letters(ctx context.Context, filter dlq.Filter) iter.Seq2[dlq.Letter, error] {
-	return func(yield func(dlq.Letter, error) bool) {
-		response, err := c.send(ctx, http.MethodGet, "/v1/dlq?"+filterQuery(filter).Encode(), nil)
-		if err != nil {
-			yield(dlq.Letter{}, err)
-			return
-		}
-		defer response.Body.Close()
-		for lines := json.NewDecoder(response.Body); ; {
-			var letter dlq.Letter
-			switch err := lines.Decode(&letter); {
-			case errors.Is(err, io.EOF):
-				return
-			case err != nil:
-				yield(dlq.Letter{}, fmt.Errorf("the list broke off: %w; ask again", err))
-				return
-			case !yield(letter, nil):
-				return
-			}
-		}
-	}
+// Letters yields the dead letters that match, oldest first. A limit of zero is none.
+func (c *Client) Letters(ctx context.Context, filter dlq.Filter, limit int) iter.Seq2[dlq.Letter, error] {
+	return each[dlq.Letter](ctx, c, "/v1/dlq?"+letterQuery(dlq.Request{Selection: dlq.Selection{Filter: filter}, Limit: limit}))
 }
 
 func (a *API) showLetter(w http.ResponseWriter, r *http.Request) error {
@@ -111,10 +66,31 @@ func (a *API) showLetter(w http.ResponseWriter, r *http.Request) error {
 
 // Letter returns one dead letter whole.
 func (c *Client) Letter(ctx context.Context, id string) (dlq.Detail, error) {
-	return call[dlq.Detail](ctx, c, http.MethodGet, "/v1/dlq/"+url.PathEscape(id), nil)
+	// A word such as summary would name another endpoint.
+	if _, valid := bus.LetterID("", id); !valid {
+		return dlq.Detail{}, letterRefusal(fmt.Errorf("%.80q: %w", id, bus.ErrNoLetter))
+	}
+	return call[dlq.Detail](ctx, c, http.MethodGet, "/v1/dlq/"+id, nil)
 }
 
-func (a *API) redrive(w http.ResponseWriter, r *http.Request) error {
+func (a *API) summariseLetters(w http.ResponseWriter, r *http.Request) error {
+	request, err := readLetterQuery(r)
+	if err != nil {
+		return err
+	}
+	summary, err := a.Letters.Summary(r.Context(), request.Selection)
+	if err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, summary)
+}
+
+// LetterSummary counts the selected dead letters.
+func (c *Client) LetterSummary(ctx context.Context, selection dlq.Selection) (dlq.Summary, error) {
+	return call[dlq.Summary](ctx, c, http.MethodGet, "/v1/dlq/summary?"+letterQuery(dlq.Request{Selection: selection}), nil)
+}
+
+func (a *API) purgeLetters(w http.ResponseWriter, r *http.Request) error {
 	selection, err := decode[dlq.Selection](w, r)
 	if err != nil {
 		return err
@@ -122,15 +98,22 @@ func (a *API) redrive(w http.ResponseWriter, r *http.Request) error {
 	if err := selection.Check(); err != nil {
 		return Refuse(http.StatusBadRequest, "%v", err)
 	}
-	totals, err := a.Letters.Redrive(r.Context(), selection)
-	if err != nil {
+	if selection.UpTo == 0 && selection.IDs == nil {
+		return Refuse(http.StatusBadRequest, "a purge needs ids, or the up_to of a summary, so that it takes no letter that nobody has counted")
+	}
+	// What has begun is finished and recorded, even if the caller leaves.
+	totals, err := a.Letters.Purge(context.WithoutCancel(r.Context()), selection)
+	if errors.Is(err, bus.ErrNoLetter) {
+		return err
+	} else if err != nil {
+		a.record(r, "purge", fmt.Sprintf("%s, which broke off", selection))
 		return err
 	}
-	a.record(r, "redrive", fmt.Sprintf("%d dead letters", totals.Redriven))
+	a.record(r, "purge", fmt.Sprintf("%s (%s)", dlq.Count(totals.Purged), selection))
 	return answer(w, http.StatusOK, totals)
 }
 
-// Redrive returns the selected letters to the stages that they failed in.
-func (c *Client) Redrive(ctx context.Context, selection dlq.Selection) (dlq.Redriven, error) {
-	return call[dlq.Redriven](ctx, c, http.MethodPost, "/v1/dlq/redrive", selection)
+// PurgeLetters removes the selected dead letters for good.
+func (c *Client) PurgeLetters(ctx context.Context, selection dlq.Selection) (dlq.Purged, error) {
+	return call[dlq.Purged](ctx, c, http.MethodPost, "/v1/dlq/purge", selection)
 }

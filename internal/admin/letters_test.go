@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/bus"
@@ -18,7 +20,7 @@ import (
 )
 
 func port(token string, store dlq.Store) http.Handler {
-	return serve(admin.API{Token: secret.New(token), LetterAPI: admin.LetterAPI{Letters: dlq.New(store)}})
+	return serve(admin.API{Token: secret.New(token), LetterAPI: admin.LetterAPI{Letters: dlq.New(store, nil, zerolog.Nop())}})
 }
 
 func TestABadRequestAboutLettersIsToldItsFault(t *testing.T) {
@@ -37,6 +39,10 @@ func TestABadRequestAboutLettersIsToldItsFault(t *testing.T) {
 type dyingStore struct {
 	dlq.Store
 	after int
+}
+
+func (dyingStore) LetterStock(context.Context) (bus.LetterStock, error) {
+	return bus.LetterStock{Last: 1}, nil
 }
 
 func (s dyingStore) Letters(context.Context, bus.LetterQuery) iter.Seq2[bus.Letter, error] {
@@ -59,7 +65,7 @@ func TestAFailedListNeverPassesForAWholeOne(t *testing.T) {
 	} {
 		server := httptest.NewServer(handler)
 		var last error
-		for _, last = range (&admin.Client{URL: server.URL, Token: secret.New(token), HTTP: server.Client()}).Letters(t.Context(), dlq.Filter{}) {
+		for _, last = range (&admin.Client{URL: server.URL, Token: secret.New(token), HTTP: server.Client()}).Letters(t.Context(), dlq.Filter{}, 0) {
 			continue
 		}
 		if server.Close(); last == nil || !strings.Contains(last.Error(), want) {

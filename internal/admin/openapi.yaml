@@ -5,12 +5,186 @@ info:
   description: |
     What the `hookline` commands use. The operator's token may do everything, and the read-only token
     may GET. An answer of type `application/x-ndjson` has one object a line, and its schema describes one line.
+    An empty query parameter counts as absent. A `Hookline-User` header names the caller in the audit log.
 servers:
   - url: http://127.0.0.1:8645
 security:
   - token: []
 
 paths:
+  /v1/openapi.yaml:
+    get:
+      operationId: showOpenAPI
+      summary: This document.
+      responses:
+        "200": {description: The document., content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/status:
+    get:
+      operationId: showStatus
+      summary: Each route's and target's backlog, and what it waits on.
+      parameters: [{$ref: "#/components/parameters/RouteFilter"}]
+      responses:
+        "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/events:
+    get:
+      operationId: listEvents
+      summary: Accepted events, the latest first.
+      description: A search ends after about 3 seconds. `before` then says where to go on.
+      parameters:
+        - $ref: "#/components/parameters/RouteFilter"
+        - {name: event, in: query, description: Only this event type., schema: {type: string}}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/EventState"}}
+        - {name: since, in: query, schema: {$ref: "#/components/schemas/Time"}}
+        - {name: until, in: query, description: Only events before this time., schema: {$ref: "#/components/schemas/Time"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 20}}
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/stories:
+    get:
+      operationId: tellStories
+      summary: All that happened to each acceptance of a delivery id, the oldest first.
+      parameters:
+        - {name: delivery_id, in: query, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/RouteFilter"
+      responses:
+        "200":
+          description: One story or more. An id that has none gets 404.
+          content: {application/json: {schema: {type: array, maxItems: 50, items: {$ref: "#/components/schemas/Story"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/audit:
+    get:
+      operationId: listAudit
+      summary: The latest 10,000 changes, oldest first.
+      parameters: [{name: since, in: query, schema: {$ref: "#/components/schemas/Time"}}]
+      responses:
+        "200": {description: One change a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/AuditEntry"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/routes:
+    get:
+      operationId: listRoutes
+      summary: The routes of the config file, and the subscribed ones.
+      responses:
+        "200":
+          description: Every route.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Route"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/routes/{name}:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    put:
+      operationId: subscribe
+      summary: Make or replace a subscribed route.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}}
+      responses:
+        "200": {description: The route., content: {application/json: {schema: {$ref: "#/components/schemas/Route"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: removeRoute
+      summary: Remove a subscribed route. Its backlog is kept.
+      responses:
+        "200": {description: It is removed., content: {application/json: {schema: {type: object, properties: {}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/routes/{name}/test:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: testRoute
+      summary: Sign a sample as the route's sender would, and post it to the webhook port.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                payload: {type: string, description: Empty for a made-up one.}
+                event: {type: string, description: "The event type, for a sender that names it in a header."}
+      responses:
+        "200":
+          description: What the webhook port said.
+          content:
+            application/json:
+              schema: {type: object, required: [status, body], properties: {status: {type: integer}, body: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/routes/{name}/pause:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    put:
+      operationId: pauseRoute
+      summary: Hold a route's runs and deliveries. It still accepts events.
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Pause"}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: resumeRoute
+      summary: Lift a route's pause.
+      responses:
+        "200": {$ref: "#/components/responses/Pause"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/targets/{name}/pause:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    put:
+      operationId: pauseTarget
+      summary: Hold the deliveries of every route to a target.
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Pause"}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: resumeTarget
+      summary: Lift a target's pause.
+      responses:
+        "200": {$ref: "#/components/responses/Pause"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: What waits for a person, oldest first and without details.
+      parameters: [{$ref: "#/components/parameters/RouteFilter"}]
+      responses:
+        "200": {description: One approval a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/approvals/{id}:
+    parameters: [{$ref: "#/components/parameters/ApprovalID"}]
+    get:
+      operationId: showApproval
+      summary: Exactly what would be run, sent or remembered.
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/approvals/{id}/approve:
+    parameters: [{$ref: "#/components/parameters/ApprovalID"}]
+    post:
+      operationId: approve
+      summary: Let it go ahead. Only the first decision counts, and a later one gets 404.
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/approvals/{id}/reject:
+    parameters: [{$ref: "#/components/parameters/ApprovalID"}]
+    post:
+      operationId: reject
+      summary: Refuse it. The model is told why a tool call was rejected.
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Refusal"}
+
   # ---- Dead letters: paths ----
   # ---- End of dead letters: paths ----
 
@@ -18,7 +192,20 @@ components:
   securitySchemes:
     token: {type: http, scheme: bearer}
 
+  parameters:
+    Name: {name: name, in: path, required: true, schema: {type: string}}
+    ApprovalID: {name: id, in: path, required: true, schema: {type: string}}
+    RouteFilter: {name: route, in: query, description: Only this route., schema: {type: string}}
+
+  requestBodies:
+    Reason:
+      content:
+        application/json:
+          schema: {type: object, properties: {reason: {type: string, description: Up to 500 bytes.}}}
+
   responses:
+    Pause: {description: How it stands., content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
+    Approval: {description: The approval., content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
     Refusal:
       description: |
         400 for a bad request, 401 without a token, 403 for a change with the read-only token, 404, 409 and 413
@@ -35,6 +222,181 @@ components:
   # A test checks real answers against these schemas, and refuses a property that they do not list.
   schemas:
     Time: {type: string, format: date-time}
+
+    Status:
+      type: object
+      required: [at, routes]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        routes: {type: array, items: {$ref: "#/components/schemas/StageStatus"}}
+        waits: {type: array, description: The pauses of targets that no route has., items: {$ref: "#/components/schemas/Wait"}}
+
+    StageStatus:
+      type: object
+      description: A route's runs, or its deliveries to one target. Only a route has `spend`, `room` and `targets`.
+      required: [name, backlog, per_second, dead_letters]
+      properties:
+        name: {type: string}
+        backlog:
+          type: object
+          required: [total, queued, in_work, timers, lanes, parked]
+          properties:
+            total: {type: integer}
+            queued: {type: integer}
+            in_work: {type: integer}
+            timers: {type: integer, description: Waiting for their next try.}
+            lanes: {type: integer, description: Waiting for the job ahead of them.}
+            parked: {type: integer, description: Waiting for a person.}
+            estimated: {type: boolean, description: There were too many to count them all in time.}
+        oldest_at: {$ref: "#/components/schemas/Time"}
+        per_second: {type: number, description: Jobs ended over the last minute at most.}
+        clears_in_seconds: {type: number, description: Absent while the stage stands still.}
+        dead_letters: {type: integer}
+        waits: {type: array, items: {$ref: "#/components/schemas/Wait"}}
+        spend:
+          type: object
+          description: Since midnight UTC. A limit that is off is absent.
+          required: [tokens, cost]
+          properties: {tokens: {type: integer}, token_limit: {type: integer}, cost: {type: number}, cost_limit: {type: number}}
+        room:
+          type: object
+          description: What is left includes the pool that all routes share.
+          required: [used_bytes, left_bytes, dead_used_bytes, dead_left_bytes]
+          properties:
+            used_bytes: {type: integer}
+            left_bytes: {type: integer}
+            dead_used_bytes: {type: integer}
+            dead_left_bytes: {type: integer}
+        targets: {type: array, items: {$ref: "#/components/schemas/StageStatus"}}
+
+    Wait:
+      type: object
+      required: [reason, text, next]
+      properties:
+        reason:
+          enum: [paused, removed, unserved, held, budget, targets_behind,
+            fallback, full, dead_letters_full, short_window, approvals, retries, concurrency]
+        since: {$ref: "#/components/schemas/Time"}
+        text: {type: string, description: The same in plain words.}
+        next: {type: string, description: What to do.}
+
+    EventState:
+      enum: [dead_letter, discarded, parked, retrying, queued, running, delivering, finished, rejected, silent, delivered]
+
+    EventPage:
+      type: object
+      required: [events]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        before: {$ref: "#/components/schemas/Time", description: "As `until`, it leads to the next page."}
+
+    Event:
+      type: object
+      required: [delivery_id, route, accepted_at, state]
+      properties:
+        delivery_id: {type: string}
+        route: {type: string}
+        run_id: {type: string, description: Unique to one acceptance.}
+        event: {type: string, description: The event type.}
+        accepted_at: {$ref: "#/components/schemas/Time"}
+        state: {$ref: "#/components/schemas/EventState", description: "The run's, or that of the delivery that is worst off."}
+        deliveries:
+          type: array
+          items:
+            type: object
+            required: [target, state]
+            properties: {target: {type: string}, state: {$ref: "#/components/schemas/EventState"}}
+        tokens: {type: integer}
+        cost: {type: number}
+
+    Story:
+      $ref: "#/components/schemas/Event"
+      required: [timeline]
+      properties:
+        timeline: {type: array, items: {$ref: "#/components/schemas/Moment"}}
+        notes: {type: array, description: What the story lacks., items: {type: string}}
+        trimmed: {type: boolean, description: The event's own record is gone.}
+        payload_bytes: {type: integer}
+        payload: {description: "As it was stored, up to 1 MiB."}
+        answer: {type: string}
+
+    Moment:
+      type: object
+      required: [at, kind]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        kind: {enum: [accepted, model, tool, failed, parked, approved, rejected, expired, answered, silent, delivered, dead_letter, redriven]}
+        name: {type: string, description: "The model, tool or target."}
+        text: {type: string}
+        id: {type: string, description: The approval's or the dead letter's.}
+        failed: {type: boolean}
+        took_seconds: {type: number}
+        input_tokens: {type: integer}
+        output_tokens: {type: integer}
+        cost: {type: number}
+
+    AuditEntry:
+      type: object
+      required: [at, who, from, action, detail]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        who: {type: string, description: "The caller's Hookline-User header, which nothing vouches for, and its token's kind."}
+        from: {type: string, description: The caller's network address.}
+        action: {type: string, examples: [pause, resume, approve, reject, subscribe, remove, redrive, purge, import]}
+        detail: {type: string}
+
+    Route:
+      type: object
+      required: [name, url, source, signature, deliver, deliver_only]
+      properties:
+        name: {type: string}
+        url: {type: string}
+        source: {enum: [config, subscription]}
+        description: {type: string}
+        signature: {type: string}
+        events: {type: array, items: {type: string}}
+        deliver: {type: array, items: {type: string}}
+        deliver_only: {type: boolean}
+        problem: {type: string, description: Why the route takes no events.}
+        secret_kept: {type: boolean, description: "Only in the answer to subscribe: the route keeps its earlier secret."}
+
+    Subscription:
+      type: object
+      required: [secret]
+      properties:
+        secret: {type: string, description: "A route that exists keeps its own, unless replace_secret is set."}
+        replace_secret: {type: boolean}
+        signature: {type: string, description: The sender kind.}
+        description: {type: string}
+        events: {type: array, items: {type: string}}
+        prompt: {type: string}
+        deliver: {type: array, items: {type: string}}
+        deliver_only: {type: boolean}
+
+    Pause:
+      type: object
+      description: The pause that now holds, or that was lifted.
+      required: [changed]
+      properties:
+        changed: {type: boolean, description: False if it was so already.}
+        since: {$ref: "#/components/schemas/Time"}
+        by: {type: string}
+        reason: {type: string}
+
+    Approval:
+      type: object
+      required: [id, route, kind, subject, delivery_id, asked_at, expires_at]
+      properties:
+        id: {type: string}
+        route: {type: string}
+        kind: {enum: [tool, draft, memory]}
+        subject: {type: string}
+        delivery_id: {type: string}
+        asked_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        detail: {type: string, description: "Exactly what would be run, sent or remembered."}
+        output: {description: A draft's structured answer.}
+        deliver_extra: {type: object, description: A draft's destination., additionalProperties: {type: string}}
 
     # ---- Dead letters: schemas ----
     # ---- End of dead letters: schemas ----

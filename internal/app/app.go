@@ -114,6 +114,7 @@ func (p *process) serve(ctx context.Context) error {
 		err = p.startWorkers() //nolint:contextcheck // Workers outlive ctx, until Stop.
 	}
 	if err == nil {
+		p.startKafka()
 		p.startChores(running, group, revision)
 		p.announceReady()
 		<-running.Done()
@@ -216,6 +217,9 @@ func (p *process) shutDown(ctx context.Context) {
 	}
 	if p.workers != nil {
 		stopping.Go(func() { p.workers.Stop(ctx) })
+	}
+	if intake := p.routes.kafka; intake != nil {
+		stopping.Go(func() { intake.Close(ctx) })
 	}
 	stopping.Wait()
 	p.routes.wiring.close()

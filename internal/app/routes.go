@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/ingress/kafka"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
 	"github.com/hookline/hookline/internal/secret"
@@ -38,7 +39,8 @@ type routes struct {
 	updating sync.Mutex
 
 	mu            sync.Mutex
-	workers       *bus.Workers // nil without the roles, and until the broker answers
+	workers       *bus.Workers  // nil without the roles, and until the broker answers
+	kafka         *kafka.Intake // likewise
 	config        *config.Config
 	subscriptions []*pb.Subscription
 	live          []*config.Route
@@ -129,12 +131,17 @@ func (r *routes) change(set func()) {
 		r.pauses.Govern(r.workers, r.wiring.stages(r.config, r.live))
 	}
 	if r.ingress != nil {
-		addresses := make([]*ingress.Route, len(r.live))
-		for i, route := range r.live {
-			addresses[i] = route.Ingress
+		var addresses []*ingress.Route
+		for _, route := range r.live {
+			if route.Ingress != nil {
+				addresses = append(addresses, route.Ingress)
+			}
 		}
 		r.ingress.SetRoutes(addresses)
 		r.unserved.Store(&unserved)
+	}
+	if r.kafka != nil {
+		r.kafka.SetSources(kafkaSources(r.live))
 	}
 }
 

@@ -101,15 +101,19 @@ type entry struct {
 // guard matches the event with this key, and its id once the event is trimmed.
 func (e entry) guard() string { return e.events.subject("*", e.key, "*") }
 
+func (e entry) head(replaces uint64) *record {
+	head := &record{subject: e.events.subject(entryKind(e.job), e.key, tagOf(e.job)), guard: e.guard(), replaces: replaces}
+	head.setTime(headerUntil, time.Now().Add(e.window))
+	return head
+}
+
 // store is one write for a new key: that write is queue entry, duplicate check and history.
 func (e entry) store(ctx context.Context) error {
 	if e.key == "" {
 		return e.events.bus.Enter(ctx, e.job)
 	}
 	for replaces := uint64(0); ; {
-		head := &record{subject: e.events.subject(entryKind(e.job), e.key, tagOf(e.job)), guard: e.guard(), replaces: replaces}
-		head.setTime(headerUntil, time.Now().Add(e.window))
-		_, err := e.events.putJob(ctx, head, e.job)
+		_, err := e.events.putJob(ctx, e.head(replaces), e.job)
 		if !errors.Is(err, errTaken) {
 			return err
 		}

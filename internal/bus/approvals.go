@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hookline/hookline/internal/screen"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -59,9 +60,9 @@ func (b *Bus) Park(ctx context.Context, job *pb.Job, parking Parking) error {
 	}
 	return b.Notify(ctx, Notice{
 		Route: job.GetRoute(), Target: parking.Announce, About: approval.GetId(), Event: ApprovalEvent,
-		Text: fmt.Sprintf("Route %s waits for a person: %s\n\nDecide by %s with `hookline approvals approve %s`, or `reject`.\n\n%s",
+		Text: fmt.Sprintf("Route %s waits for a person: %s\n\nDecide by %s with `hookline approvals show %s`, and then `approve` or `reject`.\n\n%s",
 			job.GetRoute(), approval.GetSubject(), approval.GetExpiresAt().AsTime().Format(time.RFC3339), approval.GetId(),
-			cut(parking.Detail, maxAnnouncedBytes)),
+			screen.Fence(cut(parking.Detail, maxAnnouncedBytes))),
 	})
 }
 

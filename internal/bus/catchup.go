@@ -25,14 +25,11 @@ func (b *Bus) catchUp(ctx context.Context, job *pb.Job, maybeSettled bool) (sett
 				return err
 			}
 		}
-		if settled = nil; !maybeSettled {
-			return nil
-		}
 		if left, err := b.hasLeftLane(ctx, job); left || err != nil {
 			settled = errLeftLane
 			return err
 		}
-		if job.GetEvent() != nil {
+		if settled = nil; maybeSettled && job.GetEvent() != nil {
 			return b.restoreCheckpoint(ctx, job)
 		}
 		return nil

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -19,6 +20,9 @@ func (b *Bus) stageStream(job *pb.Job) *stream {
 }
 
 func entryKind(job *pb.Job) string {
+	if isMember(job) {
+		return kindMember
+	}
 	if job.GetLaneTicket() != 0 || (job.GetOrderKey() == "" && len(job.GetLanes()) == 0) {
 		return kindJob
 	}
@@ -91,7 +95,7 @@ func resultOf(event *pb.Job, outcome Outcome) *pb.Job {
 		DeliveryId: event.GetDeliveryId(),
 		EventType:  event.GetEventType(),
 		AcceptedAt: event.GetAcceptedAt(),
-		OrderKey:   event.GetOrderKey(),
+		OrderKey:   cmp.Or(event.GetOrderKey(), event.GetGroupKey()),
 		Awaited:    event.GetAwaited(),
 		Targets:    outcome.Targets,
 		Lanes:      outcome.Lanes,

@@ -58,7 +58,8 @@ func (b *Bus) leaveLane(ctx context.Context, job *pb.Job) error {
 		}
 		head, err = b.waiting.next(ctx, lane, 0)
 	}
-	if head == nil {
+	// A head that the job has overtaken has its turn already.
+	if head == nil || head.sequence < job.GetLaneTicket() {
 		return err
 	}
 	return b.giveTurn(ctx, head)

@@ -102,3 +102,31 @@ func TestOrderedJobsRunAfterTheRouteLostItsOrderKey(t *testing.T) {
 	runs.await(t, 1)
 	runs.wantExactly(t, "left")
 }
+
+func TestAResultThatItsTargetAlwaysFailsDoesNotBlockItsLaneForGood(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	for _, id := range []string{"poison", "first", "second"} {
+		job := resultOf(event(id, ""), Outcome{Result: &pb.Result{}, Targets: []string{"chat"}, Lanes: map[string]string{"chat": "C1"}})
+		if id == "poison" {
+			job.Failures, job.SpentAttempts = overtakeAfter, singledOutAttempts-overtakenCharge
+		}
+		must(t, b.Enter(t.Context(), job))
+	}
+	var posts calls
+	work(t, b, ordered(posts.stage("chat", func(_ context.Context, job *pb.Job) error {
+		if job.GetDeliveryId() != "poison" {
+			return nil
+		}
+		for kinds(t, b.waiting)[kindLane] < 3 {
+			continue
+		}
+		return errDown
+	})))
+	dead := awaitLetters(t, b, 1)
+	eventually(t, "an empty lane", func() bool { return len(kinds(t, b.waiting)) == 0 })
+	awaitIdle(t, b, "chat")
+	if got := posts.ids(); !slices.Equal(got, []string{"poison", "first", "second"}) || dead[0].GetDeliveryId() != "poison" {
+		t.Errorf("the target was sent %v, and the letters are %v", got, dead)
+	}
+}

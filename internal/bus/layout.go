@@ -35,6 +35,11 @@ const (
 	kindDue     = "due"     // due.<route>.<key>.<tag>: a timer that has fired
 	kindLane    = "lane"    // lane.<route>.<lane>.<run>.<tag>: a job that waits for its turn
 	kindLetter  = "letter"  // letter.<route>.<target>.<cause>.<id>.<tag>
+	kindMember  = "member"  // member.<key>.<tag>: an event that runs as part of a group
+	kindGrown   = "grown"   // grown.<group key>.<run>: a group that has taken in later members
+	kindEnded   = "ended"   // ended.<group key>.<run>: the end of a group's run
+	kindCursor  = "cursor"  // cursor: the sequence up to which no member is needed any more
+	kindMemo    = "memo"    // memo.<name>: what is remembered of a key, among the results
 )
 
 // Headers repeat what a scan must know without reading bodies.
@@ -47,6 +52,10 @@ const (
 	headerHead     = "Hl-Head"     // on a piece: a filter that finds the record it belongs to
 	headerLetter   = "Hl-Letter"   // a DeadLetter, in base64
 	headerApproval = "Hl-Approval" // an Approval without its detail, likewise
+	headerGroup    = "Hl-Group"    // the group key of a member, or of a record about a group
+	headerRun      = "Hl-Run"      // the run id of either
+	headerLast     = "Hl-Last"     // the sequence of a group's latest member, or a cursor's
+	headerDead     = "Hl-Dead"     // on a group's end: it became a dead letter
 )
 
 // The durable consumers.

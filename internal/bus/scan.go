@@ -29,27 +29,11 @@ func (s *stream) scanInto(ctx context.Context, filter string, after uint64, visi
 	if err != nil || state.Msgs == 0 || state.LastSeq <= after {
 		return err
 	}
-	reader, err := use(ctx, s, func(js jetstream.Stream) (jetstream.Consumer, error) {
-		return js.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			FilterSubject:     filter,
-			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-			OptStartSeq:       after + 1,
-			AckPolicy:         jetstream.AckNonePolicy,
-			HeadersOnly:       true,
-			MemoryStorage:     true,
-			Replicas:          1,
-			InactiveThreshold: 10 * time.Minute,
-		})
-	})
+	reader, remove, err := s.headerReader(ctx, filter, after)
 	if err != nil {
 		return err
 	}
-	name := reader.CachedInfo().Name
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = s.bus.control.DeleteConsumer(ctx, s.config.Name, name) // Else it expires.
-	}()
+	defer remove()
 
 	for received := uint64(0); ctx.Err() == nil; {
 		page, err := reader.FetchNoWait(scanPage)
@@ -79,6 +63,31 @@ func (s *stream) scanInto(ctx context.Context, filter string, after uint64, visi
 		}
 	}
 	return ctx.Err()
+}
+
+// headerReader makes a consumer of headers that consumes nothing.
+func (s *stream) headerReader(ctx context.Context, filter string, after uint64) (_ jetstream.Consumer, remove func(), _ error) {
+	reader, err := use(ctx, s, func(js jetstream.Stream) (jetstream.Consumer, error) {
+		return js.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			FilterSubject:     filter,
+			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+			OptStartSeq:       after + 1,
+			AckPolicy:         jetstream.AckNonePolicy,
+			HeadersOnly:       true,
+			MemoryStorage:     true,
+			Replicas:          1,
+			InactiveThreshold: 10 * time.Minute,
+		})
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	name := reader.CachedInfo().Name
+	return reader, func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = s.bus.control.DeleteConsumer(ctx, s.config.Name, name) // Else it expires.
+	}, nil
 }
 
 // scanIsComplete tells the end of the stream from a page that was lost on its way.

@@ -79,7 +79,7 @@ func (e *ending) settle(ctx context.Context) bool {
 	return err == nil && e.tellRedrive(ctx) == nil
 }
 
-// tidy removes what the job kept in the waiting stream, and has no more need of.
+// tidy removes what the job kept in the waiting stream, and lets the next of its key go on.
 func (e *ending) tidy(ctx context.Context) error {
 	bus, outcome := e.stage.bus, e.receipt.GetOutcome()
 	return bus.persist(ctx, "tidy up after a job", func() error {
@@ -88,10 +88,14 @@ func (e *ending) tidy(ctx context.Context) error {
 				return err
 			}
 		}
-		if e.job.GetLaneTicket() == 0 || outcome == pb.Outcome_OUTCOME_DEFERRED || outcome == pb.Outcome_OUTCOME_PARKED {
-			return nil
+		switch {
+		case outcome == pb.Outcome_OUTCOME_DEFERRED, outcome == pb.Outcome_OUTCOME_PARKED:
+		case refersToMembers(e.job):
+			return bus.endGroup(ctx, e.job, outcome)
+		case e.job.GetLaneTicket() != 0:
+			return bus.leaveLane(ctx, e.job)
 		}
-		return bus.leaveLane(ctx, e.job)
+		return nil
 	})
 }
 
@@ -99,6 +103,8 @@ func (e *ending) succeed(ctx context.Context) error {
 	bus := e.stage.bus
 	if e.turn.breaker != nil && !e.outcome.NoCall {
 		e.turn.breaker.answered(ctx, e.job.GetRoute(), e.began, e.turn.probe)
+	} else if e.turn.probe {
+		e.turn.breaker.probeNow(ctx) // This one has shown nothing.
 	}
 	if e.job.GetResult() != nil && e.job.GetAwaited() {
 		bus.announceDelivery(e.job.GetRunId(), targetOf(e.job))
@@ -121,6 +127,10 @@ func (e *ending) succeed(ctx context.Context) error {
 
 func (e *ending) fail(ctx context.Context, failure *fault.Error) error {
 	spent, limit := e.charge(failure)
+	if e.turn.breaker != nil && e.overtaken(ctx, failure) {
+		spent = true
+		e.job.SpentAttempts += overtakenCharge - 1
+	}
 	first := e.job.GetFailures() == 0
 	e.noteAttempt(failure, spent)
 	// A job that is singled out says nothing about the service.

@@ -149,6 +149,9 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 	if err := s.bus.catchUp(ctx, e.job, t.maybeSettled); err != nil {
 		return Outcome{}, err
 	}
+	if err := s.bus.gather(ctx, e.job); err != nil {
+		return Outcome{}, err
+	}
 	if e.turn.suspect != "" {
 		var guilty bool
 		err := s.bus.persist(ctx, "record a suspect job", func() (err error) {

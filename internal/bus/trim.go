@@ -40,6 +40,8 @@ type trimmer struct {
 	goal   trimGoal
 	now    time.Time
 	floors map[string]uint64
+	// grouped is the grouper's cursor.
+	grouped uint64
 	// For stranded.go: who is served, the stream's latest job, and the bytes moved since the last purge.
 	attended map[string]bool
 	latest   *record
@@ -59,6 +61,9 @@ type trimmer struct {
 func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (reached bool, err error) {
 	t := &trimmer{stream: s, goal: goal, now: time.Now()}
 	if err := t.readConsumers(ctx); err != nil {
+		return false, err
+	}
+	if t.grouped, err = s.groupCursor(ctx); err != nil {
 		return false, err
 	}
 	if err := t.run(ctx); err != nil {
@@ -121,6 +126,8 @@ func (t *trimmer) wants(r *record) bool {
 
 func (t *trimmer) finished(r *record) bool {
 	switch t.stream.tokens(r.subject)[0] {
+	case kindMember:
+		return t.grouped >= r.sequence
 	case kindOrdered:
 		return t.floors[orderConsumer] >= r.sequence
 	case kindJob:

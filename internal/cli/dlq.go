@@ -1,66 +1,89 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"maps"
+	"slices"
+	"strconv"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/admin"
 )
 
+const noLettersMatch = "No dead letters match."
+
 func (s *session) dlqCommand() *cobra.Command {
-	return group("dlq", "Look at dead letters, and send them on again", "  hookline dlq list --since 1h",
-		s.dlqListCommand(), s.dlqShowCommand(), s.dlqRedriveCommand())
+	return group("dlq", "Look at dead letters, mend them, and send them on again", "  hookline dlq summary",
+		s.dlqSummaryCommand(), s.dlqListCommand(), s.dlqShowCommand(), s.dlqRedriveCommand(), s.dlqJobsCommand(), s.dlqCancelCommand(),
+		s.dlqExportCommand(), s.dlqImportCommand(), s.dlqPurgeCommand())
 }
 
-// filterFlags also checks the filter, before the command runs.
-func filterFlags(command *cobra.Command) *dlq.Filter {
-	filter, flags := &dlq.Filter{}, command.Flags()
-	flags.StringVar(&filter.Route, "route", "", "only this route")
-	flags.StringVar((*string)(&filter.Stage), "stage", "", "only this stage: run or delivery")
-	flags.StringVar(&filter.Target, "target", "", "only this target")
-	flags.StringVar((*string)(&filter.Cause), "cause", "", "only this cause, such as rejected")
+// selectionFlags takes a command's arguments as ids, and checks the selection before the command runs.
+func selectionFlags(command *cobra.Command) *dlq.Selection {
+	selection, flags := &dlq.Selection{}, command.Flags()
+	filter := &selection.Filter
+	flags.Func("route", "only the route of this `name`", nameInto(&filter.Route))
+	flags.Func("stage", "only this `stage`: run or delivery", nameInto(&filter.Stage))
+	flags.Func("target", "only the target of this `name`", nameInto(&filter.Target))
+	flags.Func("cause", "only this `cause`, such as rejected", nameInto(&filter.Cause))
 	flags.Func("since", "only failures from this `time` on: 2h for two hours ago, a date, or RFC 3339", timeInto(&filter.Since))
 	flags.Func("until", "only failures up to this `time`", timeInto(&filter.Until))
-	command.PreRunE = func(*cobra.Command, []string) error { return filter.Check() }
-	return filter
+	command.PreRunE = func(_ *cobra.Command, ids []string) error {
+		if len(ids) > 0 {
+			selection.IDs = ids
+		}
+		return selection.Check()
+	}
+	return selection
+}
+
+// nameInto refuses the empty text of an unset shell variable, which would select every letter.
+func nameInto[T ~string](name *T) func(string) error {
+	return func(text string) error {
+		if *name = T(text); text == "" {
+			return errors.New("it is empty; give a name, or leave the flag out")
+		}
+		return nil
+	}
+}
+
+func letterLimitFlag(command *cobra.Command, limit *int) {
+	command.Flags().Func("limit", "only the oldest `N` letters", func(text string) (err error) {
+		if *limit, err = strconv.Atoi(text); err != nil || *limit < 1 {
+			return errors.New("use a number from 1 up")
+		}
+		return nil
+	})
 }
 
 func (s *session) dlqListCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list",
 		Short:   "List dead letters, oldest first",
-		Example: "  hookline dlq list --route ops-alert --cause rejected\n  hookline dlq list --json | jq -r .delivery_id",
+		Example: "  hookline dlq list --route ops-alert --cause rejected --limit 20\n  hookline dlq list --json | jq -r .delivery_id",
 		Args:    cobra.NoArgs,
 	}
-	filter, asJSON := filterFlags(command), jsonFlag(command)
+	var limit int
+	letterLimitFlag(command, &limit)
+	selection, asJSON := selectionFlags(command), jsonFlag(command)
 	command.RunE = s.online(func(ctx context.Context, api *admin.Client, _ []string) error {
-		out := bufio.NewWriter(s.Stdout)
-		letters := newTable(out, "ID", "FAILED", "ROUTE", "STAGE", "TARGET", "CAUSE", "DELIVERY ID", "ERROR")
-		for letter, err := range api.Letters(ctx, *filter) {
-			if err == nil && *asJSON {
-				err = printJSON(out, letter)
-			} else if err == nil {
-				letters.row(letter.ID, clock(letter.FailedAt), letter.Route, string(letter.Stage), cmp.Or(letter.Target, "-"),
-					string(letter.Cause), shorten(letter.DeliveryID, 40), shorten(letter.Error, 80))
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if letters.rows == 0 && !*asJSON {
-			fmt.Fprintln(s.Stderr, "No dead letters match.")
-		}
-		return errors.Join(letters.flush(), out.Flush())
+		return printList(s, api.Letters(ctx, selection.Filter, limit), *asJSON, listing[dlq.Letter]{
+			header: []string{"ID", "FAILED", "ROUTE", "STAGE", "TARGET", "CAUSE", "DELIVERY ID", "ERROR"},
+			row: func(l dlq.Letter) []string {
+				return []string{
+					l.ID, clock(l.FailedAt), l.Route, string(l.Stage), cmp.Or(l.Target, "-"), string(l.Cause),
+					shorten(l.DeliveryID, 40), shorten(l.Error, 80),
+				}
+			},
+			none: noLettersMatch,
+		})
 	})
 	return command
 }
@@ -68,7 +91,7 @@ func (s *session) dlqListCommand() *cobra.Command {
 func (s *session) dlqShowCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "show ID",
-		Short:   "Show one dead letter, with its failures and its payload or answer",
+		Short:   "Show one dead letter, with its failures, its payload and its answer",
 		Example: "  hookline dlq show 6lxkqzbhm3wfyvd2rj7tcu5ana",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -92,9 +115,14 @@ func (s *session) printLetter(letter dlq.Detail) error {
 	facts.field("Route", letter.Route)
 	facts.field("Stage", string(letter.Stage))
 	facts.field("Target", letter.Target)
+	for _, key := range slices.Sorted(maps.Keys(letter.Extra)) {
+		facts.field("With "+key, letter.Extra[key])
+	}
 	facts.field("Delivery id", letter.DeliveryID)
 	facts.field("Event", letter.Event)
-	facts.field("Accepted", clock(letter.AcceptedAt))
+	if !letter.AcceptedAt.IsZero() {
+		facts.field("Accepted", clock(letter.AcceptedAt))
+	}
 	facts.field("Cause", string(letter.Cause))
 	facts.field("Error", letter.Error)
 	facts.row()
@@ -109,84 +137,49 @@ func (s *session) printLetter(letter dlq.Detail) error {
 	if json.Indent(&payload, letter.Payload, "", "  ") == nil {
 		s.printBlock("Payload", payload.String())
 	}
-	s.printBlock("Answer", letter.Text)
 	s.printBlock("Stored record", string(letter.Raw))
+	s.printBlock("Answer", letter.Text)
 	return nil
 }
 
-func (s *session) dlqRedriveCommand() *cobra.Command {
+func (s *session) dlqPurgeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "redrive [ID...]",
-		Short: "Return dead letters to the stage that they failed in",
-		Long: "Return dead letters to the stage that they failed in: those named, or all that match the filters.\n\n" +
-			"A failed run is run again, with the present config. A failed delivery sends the stored answer to\n" +
-			"that target alone, with no model call.",
-		Example: "  hookline dlq redrive --route ops-alert --stage delivery --yes",
+		Use:   "purge [ID...]",
+		Short: "Remove dead letters for good",
+		Long: "Remove dead letters for good: those named, or all that match the filters.\n\n" +
+			"It shows the count and asks. Letters that come after the count are not removed.",
+		Example: "  hookline dlq export --cause corrupt > corrupt.jsonl && hookline dlq purge --cause corrupt",
 	}
-	filter, asJSON := filterFlags(command), jsonFlag(command)
-	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
-	command.RunE = s.online(func(ctx context.Context, api *admin.Client, ids []string) (err error) {
-		selection := dlq.Selection{Filter: *filter}
-		if len(ids) > 0 {
-			selection.IDs = ids
-		}
-		if err := selection.Check(); err != nil {
-			return usageError{err}
-		}
-		if len(ids) == 0 && !*yes {
-			if selection.Filter, err = s.confirmRedrive(ctx, api, *filter); errors.Is(err, errNoneMatch) {
-				return s.printRedriven(dlq.Redriven{}, *asJSON)
-			} else if err != nil {
-				return err
-			}
-		}
-		totals, err := api.Redrive(ctx, selection)
+	selection, asJSON, yes := selectionFlags(command), jsonFlag(command), letterYesFlag(command)
+	command.RunE = s.online(func(ctx context.Context, api *admin.Client, _ []string) error {
+		counted, err := api.LetterSummary(ctx, *selection)
 		if err != nil {
 			return err
 		}
-		return s.printRedriven(totals, *asJSON)
+		var totals dlq.Purged
+		if counted.Total > 0 {
+			if !*yes {
+				if err := cmp.Or(printGroups(s.Stderr, counted), s.confirm(ctx, "Purge "+dlq.Count(counted.Total)+" for good?")); err != nil {
+					return err
+				}
+			}
+			selection.UpTo = counted.UpTo
+			if totals, err = api.PurgeLetters(ctx, *selection); err != nil {
+				return err
+			}
+		}
+		if *asJSON {
+			return printJSON(s.Stdout, totals)
+		}
+		fmt.Fprintf(s.Stdout, "Purged %s.\n", dlq.Count(totals.Purged))
+		if totals.Redriving > 0 {
+			fmt.Fprintf(s.Stdout, "A redrive has %d more, which were left to it; `hookline dlq jobs` shows it.\n", totals.Redriving)
+		}
+		return nil
 	})
 	return command
 }
 
-var errNoneMatch = errors.New("no dead letters match")
-
-// confirmRedrive asks, and returns a filter that takes no letters beyond those it counted.
-func (s *session) confirmRedrive(ctx context.Context, api *admin.Client, filter dlq.Filter) (dlq.Filter, error) {
-	var count, runs int
-	var latest time.Time
-	for letter, err := range api.Letters(ctx, filter) {
-		if err != nil {
-			return filter, err
-		}
-		if count++; letter.Stage == dlq.Run {
-			runs++
-		}
-		if letter.FailedAt.After(latest) {
-			latest = letter.FailedAt
-		}
-	}
-	if count == 0 {
-		return filter, errNoneMatch
-	}
-	filter.Until = latest
-	return filter, s.confirm(ctx, fmt.Sprintf("Redrive %s, of which %d will run again?", english.Plural(count, "dead letter", ""), runs))
-}
-
-func (s *session) printRedriven(totals dlq.Redriven, asJSON bool) (err error) {
-	if asJSON {
-		err = printJSON(s.Stdout, totals)
-	} else {
-		fmt.Fprintf(s.Stdout, "Redrove %s.\n", english.Plural(totals.Redriven, "dead letter", ""))
-		if totals.Gone > 0 {
-			fmt.Fprintf(s.Stdout, "%d had been redriven by someone else.\n", totals.Gone)
-		}
-		if totals.Corrupt > 0 {
-			fmt.Fprintf(s.Stdout, "%d stay, because their records are corrupt.\n", totals.Corrupt)
-		}
-	}
-	if totals.Error != "" {
-		return fmt.Errorf("the redrive stopped early, and the other letters stay: %s", totals.Error)
-	}
-	return err
+func letterYesFlag(command *cobra.Command) *bool {
+	return command.Flags().BoolP("yes", "y", false, "do not ask")
 }

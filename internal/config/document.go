@@ -11,6 +11,7 @@ import (
 	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/ingress/kafka"
 	"github.com/hookline/hookline/internal/config/tree"
 	"github.com/hookline/hookline/internal/setting"
 	"github.com/hookline/hookline/router"
@@ -31,7 +32,11 @@ type RouteConfig struct {
 	Ingress  ingress.RouteConfig     `yaml:",inline"`
 	Agent    agentworker.RouteConfig `yaml:",inline"`
 	Delivery delivery.RouteConfig    `yaml:",inline"`
+	Kafka    *kafka.Config           `yaml:"kafka"`
 }
+
+// HasAddress reports whether the route takes webhooks. One that reads Kafka does only with a secret of its own.
+func (c RouteConfig) HasAddress() bool { return c.Kafka == nil || c.Ingress.Secret != nil }
 
 // keyDepth is the length of the path to a key: a section, a name and the key.
 const keyDepth = 3
@@ -77,7 +82,7 @@ func (n Needs) value(path []string) bool {
 		return n.filters()
 	case key == "prompt":
 		return n.prompts()
-	case hasKey[ingress.RouteConfig](key):
+	case key == "kafka" || hasKey[ingress.RouteConfig](key):
 		return n.Ingress
 	case hasKey[agentworker.RouteConfig](key):
 		return n.Worker

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/ingress/kafka"
 	"github.com/hookline/hookline/internal/config/tree"
 	"github.com/hookline/hookline/router"
 )
@@ -16,8 +17,9 @@ type Route struct {
 	Config RouteConfig
 	// Meaning has no filters in a worker or a delivery process, which never select events.
 	Meaning *router.Route
-	// Ingress is nil without the ingress role.
+	// Ingress and Kafka are nil without the ingress role, and where the route lacks that way in.
 	Ingress *ingress.Route
+	Kafka   *kafka.Source
 	// Agent is nil without the worker role.
 	Agent *agentworker.Agent
 	// Toolsets are those that the route is granted.
@@ -68,6 +70,7 @@ func (b builder) route(name string, cfg RouteConfig) *Route {
 		route.Meaning, _ = router.New(name, router.Config{})
 	}
 	b.add(path, b.buildIngress(route, path))
+	b.add(path, b.buildKafka(route))
 	b.add(path, b.buildAgent(route, path))
 	b.checkTargets(route, path)
 	return route
@@ -76,7 +79,7 @@ func (b builder) route(name string, cfg RouteConfig) *Route {
 func (b builder) buildIngress(route *Route, path []string) (err error) {
 	cfg, opts := route.Config, b.config.origin.opts
 	switch {
-	case opts.Needs.Ingress:
+	case opts.Needs.Ingress && cfg.HasAddress():
 		route.Ingress, err = ingress.NewRoute(route.Meaning, cfg.Ingress, ingress.RouteOptions{
 			DefaultSecret: opts.DefaultSecret,
 			Loopback:      opts.Loopback,

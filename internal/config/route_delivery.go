@@ -35,6 +35,11 @@ func (b builder) checkTargets(route *Route, path []string) {
 	}
 	if known {
 		b.add(path, cfg.Validate(declared))
+		for _, name := range cfg.Targets() {
+			if !b.hasGap(under(path, "output_schema")) {
+				b.add(path, setting.At(delivery.CheckWhen(name, b.config.Targets[name].Config.When, route.Config.Agent.OutputSchema), "deliver"))
+			}
+		}
 	}
 	var err error
 	route.Extra, err = delivery.NewExtra(cfg.Extra, route.Config.Router)

@@ -24,3 +24,11 @@ func (b builder) addTarget(name string, cfg target.Config) {
 		b.add(path, err)
 	}
 }
+
+func (c *Config) closeTargets() {
+	for _, built := range c.Targets {
+		if built.Target != nil {
+			built.Target.Close()
+		}
+	}
+}

@@ -36,10 +36,11 @@ func (b builder) addToolset(name string, cfg tool.Config) {
 	b.add(path, err)
 }
 
-// Close ends the sessions and children of the toolsets, and waits for that. It is for shutdown:
+// Close ends the sessions and children of the toolsets and the targets' clients, and waits for that. It is for shutdown:
 // a toolset that a reload has replaced closes by itself once it is idle.
 func (c *Config) Close() {
 	var closing sync.WaitGroup
+	closing.Go(c.closeTargets)
 	for _, toolset := range c.Toolsets {
 		if toolset.Set != nil {
 			closing.Go(toolset.Set.Close)

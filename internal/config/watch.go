@@ -45,10 +45,11 @@ func (c *Config) Watch(ctx context.Context, signals <-chan os.Signal, report fun
 			}
 		}
 		settled = true
+		report(last.config, last.err)
 		if last.err == nil {
+			good.closeTargets()
 			good = last.config
 		}
-		report(last.config, last.err)
 	}
 }
 

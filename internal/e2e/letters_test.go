@@ -56,8 +56,7 @@ func TestARedriveOfADeliveryCallsNoModelAndNoOtherTarget(t *testing.T) {
 	}
 
 	// Into a target that still refuses, it comes back with a longer history.
-	p.run("dlq", "redrive", letter.ID)
-	letter = p.awaitLetters(1)[0]
+	p.wantFailure("1 dead letter came back", "dlq", "redrive", letter.ID)
 	if detail := runJSON[dlq.Detail](p, "dlq", "show", letter.ID)[0]; detail.Text != "echo: picky" || len(detail.Attempts) != 2 {
 		t.Errorf("the letter is %+v, want the answer and two attempts", detail)
 	}

@@ -38,14 +38,15 @@ const (
 	Budget      Cause = "budget"      // the run or its route has spent what it may
 	Unavailable Cause = "unavailable" // the service is down, or not at that address
 	Crashed     Cause = "crashed"     // the job panics or kills its process
-	Corrupt     Cause = "corrupt"     // the stored record cannot be read
+	Corrupt     Cause = "corrupt"     // the stored record, or a Kafka record, cannot be read
+	Invalid     Cause = "invalid"     // a Kafka record fails its route's schema
 	Internal    Cause = "internal"    // an error that nothing classified
 )
 
 // Causes lists every cause.
 func Causes() []Cause {
 	return []Cause{
-		Rejected, TooLarge, BadAnswer, Timeout, Throttled, Credentials, Quota, Budget, Unavailable, Crashed, Corrupt, Internal,
+		Rejected, TooLarge, BadAnswer, Timeout, Throttled, Credentials, Quota, Budget, Unavailable, Crashed, Corrupt, Invalid, Internal,
 	}
 }
 

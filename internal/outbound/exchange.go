@@ -132,13 +132,16 @@ func (e *Endpoint) bound(ctx context.Context) (context.Context, context.CancelFu
 	return bounded, cancel, limit
 }
 
+// ErrNoAnswerInTime marks an exchange that outlasted its endpoint's timeout.
+var ErrNoAnswerInTime = errors.New("no answer")
+
 // noAnswer does not wrap err, whose text may quote the peer, and whose timeouts would pass for the caller's.
 func (e *Endpoint) noAnswer(caller, bounded context.Context, limit time.Duration, err error) error {
 	switch {
 	case caller.Err() != nil:
 		return fmt.Errorf("stopped waiting for %s: %w", e.Host(), caller.Err())
 	case bounded.Err() != nil:
-		return fault.New(fault.Hold, fault.Unavailable, "no answer from %s within %s", e.Host(), limit)
+		return fault.New(fault.Hold, fault.Unavailable, "%w from %s within %s", ErrNoAnswerInTime, e.Host(), limit)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return fault.New(fault.Hold, fault.Unavailable, "%s closed the connection before it had answered", e.Host())
 	default:

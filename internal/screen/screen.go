@@ -1,4 +1,4 @@
-// Package screen keeps a sender's or a model's text from acting on the terminal that shows it.
+// Package screen keeps a sender's or a model's text from acting on the terminal or chat that shows it.
 package screen
 
 import (
@@ -24,4 +24,13 @@ var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
 // Indent is Text for a block under a heading.
 func Indent(text string) string {
 	return "  " + strings.ReplaceAll(Text(strings.TrimRight(text, "\n")), "\n", "\n  ")
+}
+
+// Fence is a Markdown code block that text cannot end, so that a chat shows it exactly.
+func Fence(text string) string {
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += fence
+	}
+	return fence + "\n" + text + "\n" + fence
 }

@@ -80,7 +80,9 @@ type Group struct {
 	// Their places in the route's events stream.
 	Sequences []uint64 `protobuf:"varint,1,rep,packed,name=sequences,proto3" json:"sequences,omitempty"`
 	// A dead letter has these instead, and so does the job that is redriven from it.
-	Copies        []*Member `protobuf:"bytes,2,rep,name=copies,proto3" json:"copies,omitempty"`
+	Copies []*Member `protobuf:"bytes,2,rep,name=copies,proto3" json:"copies,omitempty"`
+	// The delivery id of the latest, once it has been read.
+	LatestId      string `protobuf:"bytes,3,opt,name=latest_id,json=latestId,proto3" json:"latest_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,13 @@ func (x *Group) GetCopies() []*Member {
 		return x.Copies
 	}
 	return nil
+}
+
+func (x *Group) GetLatestId() string {
+	if x != nil {
+		return x.LatestId
+	}
+	return ""
 }
 
 // Member is one event of a group.
@@ -202,8 +211,8 @@ func (x *Member) GetPayload() []byte {
 type Firing struct {
 	state  protoimpl.MessageState  `protogen:"open.v1"`
 	Alerts map[uint64]*FiringAlert `protobuf:"bytes,1,rep,name=alerts,proto3" json:"alerts,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// When an alert last did not fit, in Unix seconds.
-	OverflowedAt  int64 `protobuf:"varint,2,opt,name=overflowed_at,json=overflowedAt,proto3" json:"overflowed_at,omitempty"`
+	// When there were last alerts that are not listed here, in Unix seconds.
+	UnsureAt      int64 `protobuf:"varint,2,opt,name=unsure_at,json=unsureAt,proto3" json:"unsure_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,9 +254,9 @@ func (x *Firing) GetAlerts() map[uint64]*FiringAlert {
 	return nil
 }
 
-func (x *Firing) GetOverflowedAt() int64 {
+func (x *Firing) GetUnsureAt() int64 {
 	if x != nil {
-		return x.OverflowedAt
+		return x.UnsureAt
 	}
 	return 0
 }
@@ -408,10 +417,11 @@ var File_hookline_v1_group_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x17hookline/v1/group.proto\x12\vhookline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"R\n" +
+	"\x17hookline/v1/group.proto\x12\vhookline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
 	"\x05Group\x12\x1c\n" +
 	"\tsequences\x18\x01 \x03(\x04R\tsequences\x12+\n" +
-	"\x06copies\x18\x02 \x03(\v2\x13.hookline.v1.MemberR\x06copies\"\x9f\x01\n" +
+	"\x06copies\x18\x02 \x03(\v2\x13.hookline.v1.MemberR\x06copies\x12\x1b\n" +
+	"\tlatest_id\x18\x03 \x01(\tR\blatestId\"\x9f\x01\n" +
 	"\x06Member\x12\x1f\n" +
 	"\vdelivery_id\x18\x01 \x01(\tR\n" +
 	"deliveryId\x12\x1d\n" +
@@ -419,10 +429,10 @@ const file_hookline_v1_group_proto_rawDesc = "" +
 	"event_type\x18\x02 \x01(\tR\teventType\x12;\n" +
 	"\vaccepted_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"acceptedAt\x12\x18\n" +
-	"\apayload\x18\x04 \x01(\fR\apayload\"\xbb\x01\n" +
+	"\apayload\x18\x04 \x01(\fR\apayload\"\xb3\x01\n" +
 	"\x06Firing\x127\n" +
-	"\x06alerts\x18\x01 \x03(\v2\x1f.hookline.v1.Firing.AlertsEntryR\x06alerts\x12#\n" +
-	"\roverflowed_at\x18\x02 \x01(\x03R\foverflowedAt\x1aS\n" +
+	"\x06alerts\x18\x01 \x03(\v2\x1f.hookline.v1.Firing.AlertsEntryR\x06alerts\x12\x1b\n" +
+	"\tunsure_at\x18\x02 \x01(\x03R\bunsureAt\x1aS\n" +
 	"\vAlertsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.hookline.v1.FiringAlertR\x05value:\x028\x01\"E\n" +

@@ -486,7 +486,10 @@ type Result struct {
 	StandIn  bool     `protobuf:"varint,8,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	Recovery Recovery `protobuf:"varint,9,opt,name=recovery,proto3,enum=hookline.v1.Recovery" json:"recovery,omitempty"`
 	// The sender's id for the event, where the job has an id of hookline's own.
-	SenderId      string `protobuf:"bytes,10,opt,name=sender_id,json=senderId,proto3" json:"sender_id,omitempty"`
+	SenderId string `protobuf:"bytes,10,opt,name=sender_id,json=senderId,proto3" json:"sender_id,omitempty"`
+	// Where the text is a rendered template: the lengths of its pieces, which are in turn the
+	// operator's words and a value from the payload.
+	Pieces        []uint32 `protobuf:"varint,11,rep,packed,name=pieces,proto3" json:"pieces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +592,13 @@ func (x *Result) GetSenderId() string {
 		return x.SenderId
 	}
 	return ""
+}
+
+func (x *Result) GetPieces() []uint32 {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
 }
 
 // Attempt is one failure.
@@ -1017,7 +1027,7 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"parts_sent\x18\x01 \x01(\rR\tpartsSent\x12\x16\n" +
 	"\x06thread\x18\x02 \x01(\tR\x06thread\x12\x0e\n" +
-	"\x02of\x18\x03 \x01(\tR\x02of\"\x90\x03\n" +
+	"\x02of\x18\x03 \x01(\tR\x02of\"\xa8\x03\n" +
 	"\x06Result\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\fR\x06output\x12(\n" +
@@ -1029,7 +1039,8 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\bstand_in\x18\b \x01(\bR\astandIn\x121\n" +
 	"\brecovery\x18\t \x01(\x0e2\x15.hookline.v1.RecoveryR\brecovery\x12\x1b\n" +
 	"\tsender_id\x18\n" +
-	" \x01(\tR\bsenderId\x1a8\n" +
+	" \x01(\tR\bsenderId\x12\x16\n" +
+	"\x06pieces\x18\v \x03(\rR\x06pieces\x1a8\n" +
 	"\n" +
 	"ExtraEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -412,7 +412,9 @@ type Redrive struct {
 	// The routes that do not deliver to `to` by their config, and must for this redrive.
 	GuestRoutes []string `protobuf:"bytes,12,rep,name=guest_routes,json=guestRoutes,proto3" json:"guest_routes,omitempty"`
 	// It has ended, and has heard of every job that it sent.
-	Settled       bool `protobuf:"varint,13,opt,name=settled,proto3" json:"settled,omitempty"`
+	Settled bool `protobuf:"varint,13,opt,name=settled,proto3" json:"settled,omitempty"`
+	// How many letters were named.
+	Named         int64 `protobuf:"varint,14,opt,name=named,proto3" json:"named,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +538,13 @@ func (x *Redrive) GetSettled() bool {
 		return x.Settled
 	}
 	return false
+}
+
+func (x *Redrive) GetNamed() int64 {
+	if x != nil {
+		return x.Named
+	}
+	return 0
 }
 
 // Snapshot is a fixed set of dead letters. Each field that is set narrows it.
@@ -929,7 +938,7 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\x04kind\x18\x04 \x01(\x0e2\x15.hookline.v1.FateKindR\x04kind\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\"<\n" +
 	"\bRedrives\x120\n" +
-	"\bredrives\x18\x01 \x03(\v2\x14.hookline.v1.RedriveR\bredrives\"\xf5\x02\n" +
+	"\bredrives\x18\x01 \x03(\v2\x14.hookline.v1.RedriveR\bredrives\"\x8b\x03\n" +
 	"\aRedrive\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x129\n" +
@@ -946,7 +955,8 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	" \x01(\x03R\x05total\x12\x18\n" +
 	"\askipped\x18\v \x01(\x03R\askipped\x12!\n" +
 	"\fguest_routes\x18\f \x03(\tR\vguestRoutes\x12\x18\n" +
-	"\asettled\x18\r \x01(\bR\asettled\"\xfb\x01\n" +
+	"\asettled\x18\r \x01(\bR\asettled\x12\x14\n" +
+	"\x05named\x18\x0e \x01(\x03R\x05named\"\xfb\x01\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05route\x18\x01 \x01(\tR\x05route\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\tR\x05stage\x12\x16\n" +

@@ -1,0 +1,98 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/kafkaconn"
+	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
+)
+
+type kafkaOptions struct {
+	Connection kafkaconn.Config `yaml:",inline"`
+	Topic      string           `yaml:"topic"`
+	// Key is a template. The default is the delivery id.
+	Key string `yaml:"key"`
+	// Timeout bounds one attempt. The default is 30 s.
+	Timeout setting.Duration `yaml:"timeout"`
+}
+
+type kafkaSender struct {
+	*producers
+	topic   string
+	key     *router.Template
+	timeout time.Duration
+}
+
+func (o *kafkaOptions) open(*outbound.Client) (service, error) {
+	cluster, err := kafkaconn.New(o.Connection)
+	if err != nil {
+		return service{}, err
+	}
+	if o.Topic == "" {
+		return service{}, setting.Errorf("topic", "is missing; name the topic to write results to")
+	}
+	if err := kafkaconn.CheckTopic(o.Topic); err != nil {
+		return service{}, setting.At(err, "topic")
+	}
+	key, err := optionalTemplate("key", o.Key)
+	return service{sender: &kafkaSender{
+		producers: &producers{cluster: cluster}, topic: o.Topic, key: key, timeout: cmp.Or(time.Duration(o.Timeout), outbound.DefaultTimeout),
+	}}, err
+}
+
+func (k *kafkaSender) post(ctx context.Context, p part) (receipt, error) {
+	value, err := jsonBodyOf(p)
+	if err != nil {
+		return receipt{}, err
+	}
+	record := &kgo.Record{Topic: k.topic, Key: []byte(k.keyOf(p.message)), Value: value, Headers: []kgo.RecordHeader{
+		{Key: "content-type", Value: []byte("application/json")},
+		{Key: "hookline-id", Value: []byte(p.message.ID)},
+		{Key: "hookline-delivery-id", Value: []byte(p.message.DeliveryID)},
+		{Key: kafkaconn.RouteHeader, Value: []byte(p.message.Route)},
+	}}
+	client, err := k.borrow()
+	if err != nil {
+		return receipt{}, k.cluster.Judge(err)
+	}
+	defer k.giveBack(client)
+	if err = client.produce(ctx, record, k.timeout); err == nil {
+		return receipt{reply: fmt.Sprintf("partition %d, offset %d", record.Partition, record.Offset)}, nil
+	}
+	if ctx.Err() != nil {
+		return receipt{}, ctx.Err()
+	}
+	failure := k.cluster.Judge(fmt.Errorf("topic %s: %w", k.topic, err))
+	if failure.Verdict == fault.Hold {
+		k.retire(client)
+	}
+	return receipt{}, failure
+}
+
+// keyOf falls back on the delivery id, since a key that lacks a value would be the same for all such results.
+func (k *kafkaSender) keyOf(message Message) string {
+	if k.key != nil && !message.Notice {
+		if key := k.key.Render(message.fields(), nil); len(key.Unresolved) == 0 && key.Text != "" {
+			return key.Text
+		}
+	}
+	return message.DeliveryID
+}
+
+func (k *kafkaSender) probe(ctx context.Context) error { return k.cluster.Probe(ctx, k.topic) }
+
+// Close lets go of the connections that the target keeps for itself, once the sends under way have ended.
+// A later send still works.
+func (t *Target) Close() {
+	if k, ok := t.service.sender.(*kafkaSender); ok {
+		k.close()
+	}
+}

@@ -1,0 +1,109 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/hookline/hookline/internal/kafkaconn"
+)
+
+// producers gives a target's sends one client. It is made at the first send, so a config that is
+// only checked, or is refused, leaves nothing to close.
+type producers struct {
+	cluster *kafkaconn.Cluster
+
+	mu      sync.Mutex
+	current *producer
+	closed  bool
+}
+
+// producer is idempotent and waits for all in-sync replicas, as the client does by default.
+type producer struct {
+	client *kgo.Client
+	// sends is guarded by the lock of [producers].
+	sends int
+	// refusal is why the latest connection failed. The client itself only keeps trying.
+	refusal atomic.Pointer[error]
+}
+
+func (all *producers) borrow() (*producer, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	p := all.current
+	if p == nil {
+		p = &producer{}
+		var err error
+		// The bus retries, and a record that could not be cancelled would hold its slot for good.
+		p.client, err = all.cluster.Connect(kgo.WithHooks(p), kgo.AllowIdempotentProduceCancellation(),
+			kgo.ProducerLinger(0), kgo.UnknownTopicRetries(1), kgo.MetadataMinAge(time.Second))
+		if err != nil {
+			return nil, err
+		}
+	}
+	if p.sends++; !all.closed {
+		all.current = p
+	}
+	return p, nil
+}
+
+func (all *producers) giveBack(p *producer) {
+	all.mu.Lock()
+	p.sends--
+	done := p.sends == 0 && p != all.current
+	all.mu.Unlock()
+	if done {
+		p.client.Close()
+	}
+}
+
+// retire makes later sends start afresh: a client never takes up a topic that was made again.
+func (all *producers) retire(p *producer) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.current == p {
+		all.current = nil
+	}
+}
+
+func (all *producers) close() {
+	all.mu.Lock()
+	p := all.current
+	idle := p != nil && p.sends == 0
+	all.current, all.closed = nil, true
+	all.mu.Unlock()
+	if idle {
+		p.client.Close()
+	}
+}
+
+// OnBrokerConnect makes it a [kgo.HookBrokerConnect].
+func (p *producer) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	p.refusal.Store(&err)
+}
+
+// produce returns on time even while a request hangs, which the client would wait for.
+func (p *producer) produce(ctx context.Context, record *kgo.Record, timeout time.Duration) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answer := make(chan error, 1)
+	p.client.Produce(ctx, record, func(_ *kgo.Record, err error) { answer <- err })
+	select {
+	case err = <-answer:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if refusal := p.refusal.Load(); refusal != nil && *refusal != nil {
+		return *refusal
+	}
+	return fmt.Errorf("no answer within %s", timeout)
+}

@@ -1,0 +1,42 @@
+package dlq
+
+import "github.com/hookline/hookline/internal/fault"
+
+// nextStep is the short of a cause's section in docs/dead-letters.md.
+func nextStep(kind Kind) string {
+	by := func(run, delivery string) string {
+		if kind.Stage == Run {
+			return run
+		}
+		return delivery
+	}
+	switch kind.Cause {
+	case fault.Rejected:
+		return by("The model refused these. Read its reply, mend the prompt or the model's settings, and redrive.",
+			"The target refused these. Read its reply, mend the receiver or the destination, and redrive; --rerun makes new answers.")
+	case fault.TooLarge:
+		return by("Name fewer fields in the prompt, or use a model with a larger context, and redrive.",
+			"Raise the receiver's limit and redrive, or ask for shorter answers and redrive with --rerun.")
+	case fault.BadAnswer:
+		return "The answer was empty, cut short, refused or off its schema. Mend the prompt or the token limit, and redrive."
+	case fault.Timeout:
+		return by("Raise the route's timeout, or lower its concurrency, and redrive.",
+			"See why the receiver is slow with these, and redrive with --rate.")
+	case fault.Throttled:
+		return "The service limited these while it took others. Redrive with --rate."
+	case fault.Credentials:
+		return "The key works for other jobs but not these. Grant it what they need, such as the channel or repository, and redrive."
+	case fault.Quota:
+		return "Top up the account at the service, and redrive."
+	case fault.Budget:
+		return "Raise the route's budget or max_steps, and redrive; each run goes on from its last step."
+	case fault.Unavailable:
+		return "The service failed these while it took others. Find them in its log, and redrive with --limit 1 first."
+	case fault.Crashed:
+		return "These panicked or killed their process. Check the memory limit and the log, and redrive with --limit 1 first."
+	case fault.Corrupt:
+		return "These cannot be redriven. Check the broker's disk, have the sender send them again, and purge them."
+	case fault.Internal:
+	}
+	return "Nothing classified this error. Report it, and try a redrive with --limit 1."
+}

@@ -1,0 +1,214 @@
+package dlq
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// The pause between steps doubles while nothing happens.
+	busyStep  = 10 * time.Millisecond
+	quietStep = 160 * time.Millisecond
+	// lateStep is for a redrive that has ended, and only listens for its last jobs.
+	lateStep = time.Second
+	// A sweep reads all that stays, so sweeps get about a sixth of the time.
+	sweepRest       = time.Second
+	sweepRestFactor = 5
+)
+
+var errReplaced = errors.New("another process has taken it over")
+
+// drive is one process's turn at a redrive. Each step counts the news, stores which letters it takes,
+// and only then sends them. So after a crash at most one batch is in doubt, and sending that again
+// stores nothing twice.
+type drive struct {
+	*Queue
+	order    order
+	progress *pb.RedriveProgress
+	// saved is progress as the store has it.
+	saved *pb.RedriveProgress
+	// confirmed and heard follow progress, for the sweeps.
+	confirmed, heard atomic.Uint64
+
+	intake
+	vigil
+	tracks map[Path]*track
+}
+
+func (q *Queue) newDrive(o order) *drive {
+	return &drive{Queue: q, order: o, progress: &pb.RedriveProgress{}, tracks: map[Path]*track{}}
+}
+
+// run returns nil once the redrive is settled.
+func (d *drive) run(ctx context.Context) error {
+	if _, err := d.store.ReadState(ctx, progressKey(d.order.GetId()), d.progress); err != nil {
+		return err
+	}
+	d.saved = proto.CloneOf(d.progress)
+	if d.progress.GetEndedAt() == nil {
+		if err := d.work(ctx); err != nil {
+			return err
+		}
+	}
+	for len(d.progress.GetFlights()) > 0 {
+		if err := pause(ctx, lateStep); err != nil {
+			return err
+		}
+		if _, err := d.listen(ctx); err != nil {
+			return err
+		}
+		if err := d.save(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.store.DropFates(ctx, d.order.GetId(), d.progress.GetHeard()); err != nil {
+		return err
+	}
+	return d.settle(ctx, d.order.GetId(), d.progress.GetParked() > 0)
+}
+
+// work sends the letters, removes them, and ends the redrive.
+func (d *drive) work(ctx context.Context) error {
+	if err := d.resend(ctx); err != nil {
+		return err
+	}
+	var sweeping sync.WaitGroup
+	working, stopSweeping := context.WithCancel(ctx)
+	sweeping.Go(func() { d.keepSweeping(ctx, working) })
+	err := d.steps(ctx)
+	stopSweeping()
+	sweeping.Wait()
+	if err != nil {
+		return err
+	}
+
+	d.progress.WaitingOn = "the removal of the letters that were sent"
+	if err := d.save(ctx); err != nil {
+		return err
+	}
+	if err := d.sweep(ctx); err != nil {
+		return err
+	}
+	d.progress.WaitingOn, d.progress.EndedAt = "", timestamppb.Now()
+	if err := d.save(ctx); err != nil {
+		return err
+	}
+	job := jobOf(d.order.Redrive, d.progress)
+	d.log.Info().Str("redrive", job.ID).Str("state", string(job.State)).Str("reason", job.Reason).Int64("total", job.Total).
+		Int64("delivered", job.Delivered).Int64("failed", job.Failed).Int64("pending", job.Pending).Int64("left", job.Left).Msg("a redrive ended")
+	return nil
+}
+
+func (d *drive) steps(ctx context.Context) error {
+	next, stop := iter.Pull2(d.letters(ctx, d.order.snapshot, d.progress.GetTaken()))
+	defer stop()
+	d.intake, d.vigil = newIntake(next, d.order.GetRate()), newVigil()
+	for wait := busyStep; d.progress.GetCancelledBy() == ""; {
+		began := time.Now()
+		ended, err := d.listen(ctx)
+		if err != nil {
+			return err
+		}
+		batch, err := d.take(ctx)
+		if refusal, ok := errors.AsType[RefusalError](err); ok {
+			d.stop(refusal.Error())
+		} else if err != nil {
+			return err
+		}
+		waitedEnough, err := d.watch(ctx)
+		if err != nil {
+			return err
+		}
+		if err := d.save(ctx); err != nil {
+			return err
+		}
+		if err := d.send(ctx, batch); err != nil {
+			return err
+		}
+		if waitedEnough || (!d.sending() && len(d.progress.GetFlights()) == 0) {
+			return nil
+		}
+		if wait = min(2*wait, quietStep); ended+len(batch) > 0 {
+			wait = busyStep
+		}
+		if err := pause(ctx, wait-time.Since(began)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *drive) sending() bool {
+	return d.progress.GetStoppedFor() == "" && d.progress.GetTaken() < d.order.snapshot.upTo
+}
+
+// stop keeps the first reason.
+func (d *drive) stop(reason string) {
+	if d.progress.GetStoppedFor() == "" {
+		d.progress.StoppedFor = reason
+	}
+}
+
+// save stores the progress if it has changed, and learns of a cancellation.
+func (d *drive) save(ctx context.Context) error {
+	var (
+		stored   pb.RedriveProgress
+		replaced bool
+	)
+	err := d.store.UpdateState(ctx, progressKey(d.order.GetId()), &stored, func() bool {
+		d.progress.CancelledBy = stored.GetCancelledBy()
+		if replaced = stored.GetStep() != d.saved.GetStep(); replaced || proto.Equal(d.progress, d.saved) {
+			return false
+		}
+		d.progress.Step = d.saved.GetStep() + 1
+		proto.Reset(&stored)
+		proto.Merge(&stored, d.progress)
+		return true
+	})
+	if replaced {
+		return errReplaced
+	}
+	if err == nil {
+		d.saved = &stored
+		d.heard.Store(stored.GetHeard())
+	}
+	return err
+}
+
+func (d *drive) send(ctx context.Context, batch []*pb.Job) error {
+	if err := d.store.Revive(ctx, batch); err != nil {
+		return err
+	}
+	d.progress.Confirmed = d.progress.GetTaken()
+	d.confirmed.Store(d.progress.GetConfirmed())
+	return nil
+}
+
+// keepSweeping finishes the sweep that it is in, since the next would only repeat it.
+func (d *drive) keepSweeping(ctx, working context.Context) {
+	for rest, swept := sweepRest, uint64(0); pause(working, rest) == nil; {
+		began, upTo := time.Now(), d.confirmed.Load()
+		// If this fails, the last sweep tells of it.
+		if upTo > swept && d.sweep(ctx) == nil {
+			swept = upTo
+		}
+		rest = max(sweepRest, sweepRestFactor*time.Since(began))
+	}
+}
+
+// sweep removes the letters whose jobs the broker has confirmed, and the news that is counted.
+func (d *drive) sweep(ctx context.Context) error {
+	if _, err := d.store.RemoveLetters(ctx, d.order.snapshot.query(0), d.confirmed.Load(), d.order.takes); err != nil {
+		return err
+	}
+	return d.store.DropFates(ctx, d.order.GetId(), d.heard.Load())
+}

@@ -1,0 +1,176 @@
+package dlq
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hookline/hookline/internal/bus"
+)
+
+const (
+	maxProblems = 20
+	// replacedLife is how long a replaced letter stays beside its successor during a long import.
+	replacedLife = 5 * time.Second
+)
+
+// Imported is how an import went.
+type Imported struct {
+	Added    int `json:"added"`
+	Replaced int `json:"replaced"`
+	// Refused counts the bad lines, and Problems names the first of them.
+	Refused  int       `json:"refused"`
+	Problems []Problem `json:"problems,omitempty"`
+	// Stopped is the line from which on nothing was read.
+	Stopped *Problem `json:"stopped,omitempty"`
+}
+
+// Problem is what is wrong with a line of a file.
+type Problem struct {
+	Line  int    `json:"line"`
+	Error string `json:"error"`
+}
+
+// importer stores one letter after the other, which keeps their order.
+type importer struct {
+	*Queue
+	Imported
+	// known has the sequences of the letters with each id, and claimed why some may not be changed.
+	known   map[string][]uint64
+	claimed map[string]error
+	// replaced are yet to be removed.
+	replaced  map[uint64]bool
+	removedAt time.Time
+}
+
+// Import stores the letters of an export. Each replaces the letter with its id, so importing a file
+// twice does no harm. A bad line is left out, and the rest go on.
+func (q *Queue) Import(ctx context.Context, file io.Reader) (Imported, error) {
+	im := &importer{Queue: q, known: map[string][]uint64{}, claimed: map[string]error{}, replaced: map[uint64]bool{}, removedAt: time.Now()}
+	if err := im.index(ctx); err != nil {
+		return Imported{}, err
+	}
+	for entry, err := range entries(file) {
+		if err == nil {
+			err = im.add(ctx, entry.text)
+		}
+		if refusal, ok := errors.AsType[RefusalError](err); ok {
+			if im.Refused++; im.Refused <= maxProblems {
+				im.Problems = append(im.Problems, Problem{entry.line, refusal.Error()})
+			}
+		} else if err != nil {
+			im.Stopped = &Problem{entry.line, err.Error()}
+			break
+		}
+	}
+	// Even if the caller has left, no letter may stay doubled.
+	return im.Imported, im.removeReplaced(context.WithoutCancel(ctx))
+}
+
+func (im *importer) index(ctx context.Context) error {
+	running, _, err := im.claims(ctx)
+	if err != nil {
+		return err
+	}
+	for letter, err := range im.letters(ctx, snapshot{upTo: math.MaxUint64}, 0) {
+		if err != nil {
+			return err
+		}
+		id := letter.GetId()
+		im.known[id] = append(im.known[id], letter.Sequence)
+		if err := running.check(letter); err != nil {
+			im.claimed[id] = err
+		}
+	}
+	return nil
+}
+
+// add returns a RefusalError if the fault is the line's.
+func (im *importer) add(ctx context.Context, text []byte) error {
+	line, err := parse(text)
+	if err != nil {
+		return refuse("%v", err)
+	}
+	letter, job, err := line.stored()
+	if err != nil {
+		return refuse("%v", err)
+	}
+	// The id changes with the delivery id.
+	id, earlier := letter.GetId(), im.known[line.ID]
+	if id != line.ID {
+		earlier = append(earlier, im.known[id]...)
+	}
+	if err := cmp.Or(im.claimed[line.ID], im.claimed[id]); err != nil {
+		return err
+	}
+	// A write that is broken off may still be stored, and would then double its letter.
+	sequence, err := im.store.ImportLetter(context.WithoutCancel(ctx), letter, job, earlier)
+	switch {
+	case errors.Is(err, bus.ErrLetterChanged):
+		return refuse("%v", err)
+	case errors.Is(err, bus.ErrFull):
+		return fmt.Errorf("the dead letters of route %s have used up their room; redrive or purge some, or raise HOOKLINE_STORE_BYTES", line.Route)
+	case err != nil:
+		return err
+	case len(earlier) == 0:
+		im.Added++
+	default:
+		im.Replaced++
+	}
+	for _, old := range earlier {
+		im.replaced[old] = true
+	}
+	delete(im.known, line.ID)
+	if im.known[id] = []uint64{sequence}; time.Since(im.removedAt) > replacedLife {
+		return im.removeReplaced(ctx)
+	}
+	return nil
+}
+
+func (im *importer) removeReplaced(ctx context.Context) error {
+	var upTo uint64
+	for sequence := range im.replaced {
+		upTo = max(upTo, sequence)
+	}
+	if upTo > 0 {
+		_, err := im.store.RemoveLetters(ctx, bus.LetterQuery{}, upTo, func(letter bus.Letter) bool { return im.replaced[letter.Sequence] })
+		if err != nil {
+			return fmt.Errorf("remove the replaced letters: %w; import the file again", err)
+		}
+	}
+	clear(im.replaced)
+	im.removedAt = time.Now()
+	return nil
+}
+
+func parse(text []byte) (line Exported, err error) {
+	switch {
+	case !utf8.Valid(text):
+		return line, errors.New("it is not UTF-8; save the file as that")
+	case text[0] == '[':
+		return line, errors.New("it begins an array; make one letter a line of it with jq -c '.[]'")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&line); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return line, fmt.Errorf("%s cannot be a JSON %s", cmp.Or(lastField(wrong.Field), "a letter"), wrong.Value)
+		}
+		return line, fmt.Errorf("it is not an exported letter: %.200s", err)
+	}
+	if decoder.InputOffset() < int64(len(text)) {
+		return line, errors.New("it goes on after its letter; put each on a line of its own")
+	}
+	return line, nil
+}
+
+// lastField leaves out the names of the embedded structs.
+func lastField(path string) string { return path[strings.LastIndexByte(path, '.')+1:] }

@@ -1,0 +1,198 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	redrivesKey = "redrives"
+	maxRunning  = 16
+	// maxKept is how many redrives are remembered.
+	maxKept = 50
+)
+
+// ErrNoJob means that no redrive that is remembered has the id.
+var ErrNoJob = errors.New("no such redrive")
+
+func progressKey(id string) string { return "redrive." + id }
+
+// claims is the redrives that are running. Nothing else may change their letters.
+type claims []order
+
+// claims also returns the id of the latest redrive, running or not.
+func (q *Queue) claims(ctx context.Context) (running claims, latest string, err error) {
+	var all pb.Redrives
+	if _, err := q.store.ReadState(ctx, redrivesKey, &all); err != nil {
+		return nil, "", err
+	}
+	for _, stored := range all.GetRedrives() {
+		if latest = stored.GetId(); stored.GetSettled() {
+			continue
+		}
+		switch job, err := q.look(ctx, stored); {
+		case err != nil:
+			return nil, "", err
+		case job.State == Running:
+			running = append(running, orderOf(stored))
+		}
+	}
+	return running, latest, nil
+}
+
+func (c claims) check(letter bus.Letter) error {
+	if i := slices.IndexFunc(c, func(o order) bool { return o.takes(letter) }); i >= 0 {
+		return refuse("redrive %s by %s has letter %s already; follow it with `hookline dlq jobs %[1]s --follow`, "+
+			"or end it with `hookline dlq cancel %[1]s`", c[i].GetId(), c[i].GetBy(), letter.GetId())
+	}
+	return nil
+}
+
+// Start stores a redrive, for [Queue.Run] to carry out. It is refused if another has any of its letters.
+func (q *Queue) Start(ctx context.Context, request Request, by string) (Job, error) {
+	for {
+		running, latest, err := q.claims(ctx)
+		if err != nil {
+			return Job{}, err
+		}
+		if len(running) >= maxRunning {
+			return Job{}, refuse("%d redrives are running, which is the most; `hookline dlq jobs` lists them", len(running))
+		}
+		p, err := q.plan(ctx, request, running)
+		if err != nil {
+			return Job{}, err
+		}
+		stored := p.order.Redrive
+		stored.By, stored.StartedAt, stored.Named = by, timestamppb.Now(), int64(len(p.order.snapshot.sequences))
+		if p.Letters == 0 {
+			return jobOf(stored, &pb.RedriveProgress{EndedAt: stored.GetStartedAt()}), nil
+		}
+		stored.Id = strings.ToLower(rand.Text()[:10])
+		if added, err := q.add(ctx, stored, latest, running); added || err != nil {
+			return jobOf(stored, nil), err
+		}
+	}
+}
+
+// add stores a redrive, unless another has been started since it was planned.
+func (q *Queue) add(ctx context.Context, stored *pb.Redrive, latest string, running claims) (added bool, err error) {
+	var (
+		all       pb.Redrives
+		forgotten string
+	)
+	err = q.store.UpdateState(ctx, redrivesKey, &all, func() bool {
+		kept := all.GetRedrives()
+		if added = len(kept) == 0 || kept[len(kept)-1].GetId() == latest; added && len(kept) >= maxKept {
+			i := oldestToForget(kept, running)
+			forgotten = kept[i].GetId()
+			kept = slices.Delete(kept, i, i+1)
+		}
+		all.Redrives = append(kept, stored)
+		return added
+	})
+	if !added || err != nil {
+		return false, err
+	}
+	if forgotten != "" {
+		// What is left is small, and never read again.
+		_, _ = q.store.DeleteState(ctx, progressKey(forgotten)), q.store.DropFates(ctx, forgotten, math.MaxInt64)
+	}
+	return true, nil
+}
+
+// oldestToForget spares, while it can, a redrive whose jobs are still on their way.
+func oldestToForget(kept []*pb.Redrive, running claims) int {
+	if i := slices.IndexFunc(kept, func(r *pb.Redrive) bool { return r.GetSettled() && len(r.GetGuestRoutes()) == 0 }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(kept, func(r *pb.Redrive) bool {
+		return !slices.ContainsFunc(running, func(o order) bool { return o.GetId() == r.GetId() })
+	})
+}
+
+func (q *Queue) look(ctx context.Context, stored *pb.Redrive) (Job, error) {
+	var progress pb.RedriveProgress
+	_, err := q.store.ReadState(ctx, progressKey(stored.GetId()), &progress)
+	return jobOf(stored, &progress), err
+}
+
+func (q *Queue) redrives(ctx context.Context) ([]*pb.Redrive, error) {
+	var all pb.Redrives
+	_, err := q.store.ReadState(ctx, redrivesKey, &all)
+	return all.GetRedrives(), err
+}
+
+func (q *Queue) find(ctx context.Context, id string) (*pb.Redrive, error) {
+	all, err := q.redrives(ctx)
+	if i := slices.IndexFunc(all, func(r *pb.Redrive) bool { return r.GetId() == id }); i >= 0 {
+		return all[i], nil
+	}
+	return nil, cmp.Or(err, fmt.Errorf("%.80q: %w", id, ErrNoJob))
+}
+
+// Jobs yields the redrives that are remembered, oldest first.
+func (q *Queue) Jobs(ctx context.Context) iter.Seq2[Job, error] {
+	return func(yield func(Job, error) bool) {
+		all, err := q.redrives(ctx)
+		if err != nil {
+			yield(Job{}, err)
+		}
+		for _, stored := range all {
+			if !yield(q.look(ctx, stored)) {
+				return
+			}
+		}
+	}
+}
+
+// Job returns one redrive, or an error that wraps [ErrNoJob].
+func (q *Queue) Job(ctx context.Context, id string) (Job, error) {
+	stored, err := q.find(ctx, id)
+	if err != nil {
+		return Job{}, err
+	}
+	return q.look(ctx, stored)
+}
+
+// Cancel asks a redrive to end, which takes a moment. What it has sent goes on.
+func (q *Queue) Cancel(ctx context.Context, id, by string) (Job, error) {
+	stored, err := q.find(ctx, id)
+	if err != nil {
+		return Job{}, err
+	}
+	var progress pb.RedriveProgress
+	err = q.store.UpdateState(ctx, progressKey(id), &progress, func() bool {
+		progress.CancelledBy = cmp.Or(progress.GetCancelledBy(), by)
+		return progress.GetEndedAt() == nil
+	})
+	if err == nil && progress.GetEndedAt() != nil {
+		err = refuse("redrive %s has ended already; `hookline dlq jobs %[1]s` shows how", id)
+	}
+	return jobOf(stored, &progress), err
+}
+
+// Guests returns the deliveries that redrives need a stage for, beyond those in the config.
+func (q *Queue) Guests(ctx context.Context) ([]Path, error) {
+	all, err := q.redrives(ctx)
+	var paths []Path
+	for _, stored := range all {
+		for _, route := range stored.GetGuestRoutes() {
+			if path := (Path{Route: route, Target: stored.GetTo()}); !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths, err
+}

@@ -1,0 +1,272 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router"
+)
+
+// The bounds of a rate, in letters a second.
+const (
+	minRate = 1.0 / 3600
+	maxRate = 1e6
+)
+
+// Request asks for a redrive.
+type Request struct {
+	Selection
+	// Limit takes only the oldest letters.
+	Limit int `json:"limit,omitempty"`
+	Options
+}
+
+// Options is how the letters are sent.
+type Options struct {
+	// Rate is in letters a second. Zero is as fast as the stages take them.
+	Rate float64 `json:"rate,omitempty"`
+	// To names the one target that gets the answers.
+	To string `json:"to,omitempty"`
+	// Rerun runs the agent again for a failed delivery.
+	Rerun bool `json:"rerun,omitempty"`
+	// Digest folds failed deliveries into one message for each destination.
+	Digest bool `json:"digest,omitempty"`
+	// KeepGoing does not stop when letters die again.
+	KeepGoing bool `json:"keep_going,omitempty"`
+}
+
+// String has the options as the flags that give them.
+func (o Options) String() string {
+	var flags []string
+	add := func(set bool, flag string) {
+		if set {
+			flags = append(flags, flag)
+		}
+	}
+	add(o.Rate > 0, "--rate "+o.rate())
+	add(o.To != "", "--to "+o.To)
+	add(o.Rerun, "--rerun")
+	add(o.Digest, "--digest")
+	add(o.KeepGoing, "--keep-going")
+	return strings.Join(flags, " ")
+}
+
+// rate has the unit in which it is 1 or more.
+func (o Options) rate() string {
+	count, unit := o.Rate, "/s"
+	for _, longer := range []string{"/m", "/h"} {
+		if count < 1 {
+			count, unit = count*60, longer
+		}
+	}
+	return humanize.FtoaWithDigits(math.Round(count*100)/100, 2) + unit
+}
+
+// Check refuses a request that contradicts itself.
+func (r Request) Check() error {
+	switch {
+	case r.Limit < 0:
+		return fmt.Errorf("a limit of %d takes nothing; use 1 or more", r.Limit)
+	case r.Rate != 0 && (r.Rate < minRate || r.Rate > maxRate || math.IsNaN(r.Rate)):
+		return fmt.Errorf("%g is not a rate; use from one letter an hour to a million a second", r.Rate)
+	case r.Digest && r.Rerun:
+		return errors.New("a digest is made of the stored answers, and a rerun makes new ones; ask for one of the two")
+	case r.Digest && r.Rate != 0:
+		return errors.New("a digest is one message for each destination, and takes no rate")
+	case r.Digest && r.Filter.Stage == Run:
+		return errors.New("a failed run has no answer to put in a digest; leave out the stage")
+	case r.To != "":
+		if err := router.CheckName(r.To); err != nil {
+			return err
+		}
+	}
+	return r.Selection.Check()
+}
+
+// Plan is what a redrive would do.
+type Plan struct {
+	Letters int `json:"letters"`
+	// Digests is how many messages they are folded into.
+	Digests int `json:"digests,omitempty"`
+	// ModelCalls is the least: a run that uses tools makes more.
+	ModelCalls int `json:"model_calls"`
+	// Seconds is the time at the permitted rate, and LimitedBy what sets that. Without one, it is zero.
+	Seconds   float64 `json:"seconds"`
+	LimitedBy string  `json:"limited_by,omitempty"`
+	Skipped   Skipped `json:"skipped"`
+	// Obstacles are the holds and pauses that would stop it.
+	Obstacles []string `json:"obstacles,omitempty"`
+	// UpTo, in the request that follows, takes no letter that was not counted here.
+	UpTo uint64 `json:"up_to"`
+}
+
+// Skipped is the letters that match, but stay.
+type Skipped struct {
+	Corrupt int `json:"corrupt"`
+	// NoEvent cannot be rerun, and NoAnswer cannot go into a digest.
+	NoEvent  int `json:"no_event"`
+	NoAnswer int `json:"no_answer"`
+}
+
+// order is a stored redrive, ready for use.
+type order struct {
+	*pb.Redrive
+	snapshot snapshot
+}
+
+func orderOf(stored *pb.Redrive) order { return order{stored, snapshotOf(stored.GetSnapshot())} }
+
+// skips counts a letter of the snapshot if it must stay.
+func (o order) skips(letter bus.Letter, skipped *Skipped) bool {
+	switch delivery := letter.GetTarget() != ""; {
+	case letter.GetCause() == string(fault.Corrupt):
+		skipped.Corrupt++
+	case o.GetRerun() && delivery && !letter.GetHasEvent():
+		skipped.NoEvent++
+	case o.GetDigest() && !delivery:
+		skipped.NoAnswer++
+	default:
+		return false
+	}
+	return true
+}
+
+func (o order) takes(letter bus.Letter) bool {
+	return o.snapshot.has(letter) && !o.skips(letter, &Skipped{})
+}
+
+func (o order) path(letter bus.Letter) Path {
+	return Path{
+		Route:  letter.GetRoute(),
+		Runs:   letter.GetTarget() == "" || o.GetRerun(),
+		Target: cmp.Or(o.GetTo(), letter.GetTarget(), letter.GetOnlyTarget()),
+	}
+}
+
+// way refuses a path on which a job would wait for a stage that nobody runs.
+func (q *Queue) way(o order, path Path) (Way, error) {
+	way, err := q.pipeline.Way(path)
+	switch {
+	case err != nil && o.GetTo() != "":
+		return Way{}, refuse("%v", err)
+	case err != nil:
+		return Way{}, refuse("%v; put it back, or leave its letters out with filters", err)
+	case way.Guest && o.GetTo() == "":
+		return Way{}, refuse("route %s no longer delivers to %s; name that target or another with --to, "+
+			"or leave its letters out with filters", path.Route, path.Target)
+	case o.GetDigest() && way.Reworded && way.Addressed:
+		return Way{}, refuse("the `when` or `template` of target %s would not pass a digest on; name another target with --to", path.Target)
+	}
+	return way, nil
+}
+
+// Plan is a dry run. It is refused wherever the redrive would be.
+func (q *Queue) Plan(ctx context.Context, request Request) (Plan, error) {
+	running, _, err := q.claims(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	p, err := q.plan(ctx, request, running)
+	if err != nil {
+		return Plan{}, err
+	}
+	for path := range p.ways {
+		obstacle, err := q.pipeline.Obstacle(ctx, path)
+		if err != nil {
+			return Plan{}, err
+		}
+		if obstacle.Reason != "" && !obstacle.Throttled {
+			p.Obstacles = append(p.Obstacles, obstacle.Reason)
+		}
+	}
+	p.Obstacles = slices.Compact(slices.Sorted(slices.Values(p.Obstacles)))
+	return p.Plan, nil
+}
+
+// planner adds up a plan, and the order that would carry it out.
+type planner struct {
+	Plan
+	order order
+	ways  map[Path]Way
+	folds folds
+	// posts counts the messages that share a rate limit.
+	posts map[[2]string]float64
+}
+
+func (q *Queue) plan(ctx context.Context, request Request, running claims) (*planner, error) {
+	fixed, err := q.fix(ctx, request.Selection)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{ways: map[Path]Way{}, folds: folds{}, posts: map[[2]string]float64{}, order: order{snapshot: fixed, Redrive: &pb.Redrive{
+		To: request.To, Rerun: request.Rerun, Digest: request.Digest, Rate: request.Rate, KeepGoing: request.KeepGoing,
+	}}}
+	for letter, err := range q.letters(ctx, fixed, 0) {
+		if err == nil && !p.order.skips(letter, &p.Skipped) {
+			err = cmp.Or(running.check(letter), p.add(q, letter))
+		}
+		if err != nil {
+			return nil, err
+		}
+		if p.Letters > 0 && p.Letters == request.Limit {
+			fixed.upTo = letter.Sequence
+			break
+		}
+	}
+	if request.Rate > 0 {
+		p.lasts(float64(p.Letters)/request.Rate, "the rate of "+request.rate())
+	}
+	p.UpTo, p.Digests, p.order.snapshot = fixed.upTo, len(p.folds), fixed
+	p.order.Snapshot, p.order.Total = fixed.stored(), int64(p.Letters)
+	p.order.Skipped = int64(p.Skipped.Corrupt + p.Skipped.NoEvent + p.Skipped.NoAnswer)
+	return p, nil
+}
+
+func (p *planner) add(q *Queue, letter bus.Letter) (err error) {
+	path := p.order.path(letter)
+	way, known := p.ways[path]
+	if !known {
+		if way, err = q.way(p.order, path); err != nil {
+			return err
+		}
+		if p.ways[path] = way; way.Guest && !slices.Contains(p.order.GetGuestRoutes(), path.Route) {
+			p.order.GuestRoutes = append(p.order.GuestRoutes, path.Route)
+		}
+	}
+	if p.Letters++; way.CallsModel {
+		p.ModelCalls++
+	}
+	if p.order.GetDigest() {
+		if opens, err := p.folds.add(path, letter); !opens {
+			return err
+		}
+	}
+	for _, pace := range way.Paces {
+		key := [2]string{pace.Target}
+		if pace.Apart {
+			key[1] = letter.GetDestination()
+		}
+		// The first post does not wait.
+		if seconds := p.posts[key] / pace.PerMinute * 60; seconds > p.Seconds {
+			p.lasts(seconds, fmt.Sprintf("target %s, which takes %.4g a minute", pace.Target, pace.PerMinute))
+		}
+		p.posts[key]++
+	}
+	return nil
+}
+
+func (p *planner) lasts(seconds float64, limitedBy string) {
+	if seconds > p.Seconds {
+		p.Seconds, p.LimitedBy = seconds, limitedBy
+	}
+}

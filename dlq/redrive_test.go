@@ -1,0 +1,249 @@
+package dlq_test
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+func with(options dlq.Options) dlq.Request { return dlq.Request{Options: options} }
+
+func TestARedriveLearnsTheEndOfEachLetter(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.bury(fault.Rejected, newJob("run", "alerts", ""), newJob("silence", "alerts", ""), newJob("review", "alerts", ""),
+		newJob("half", "orders", ""), newJob("delivery", "orders", "chat"), newJob("purged", "orders", "oncall"))
+	g.bury(fault.Corrupt, newJob("corrupt", "orders", ""))
+	g.failWhere(fault.TooLarge, func(job *pb.Job) bool { return job.GetDeliveryId() == "half" && targetOf(job) == "mail" })
+
+	id := g.start(dlq.Request{})
+	g.removeBehindTheQueuesBack("purged")
+	g.run(g.queue)
+	job := g.await(id, hasEnded)
+	if want := (dlq.Totals{Total: 6, Delivered: 2, Silent: 1, Parked: 1, Failed: 1, Gone: 1}); job.State != dlq.Done ||
+		job.Totals != want || job.Skipped != 1 || job.LastError != "it said no" || job.By != operator {
+		t.Errorf("the redrive is %+v, want %+v", job, want)
+	}
+	g.wantListed(dlq.Filter{}, "corrupt", "half")
+}
+
+func TestALetterKeepsItsIDAndIsNeverADuplicateOfItself(t *testing.T) {
+	t.Parallel()
+	for _, target := range []string{"", "chat"} {
+		g := newGraveyard(t)
+		g.bury(fault.Rejected, newJob("a", "alerts", target))
+		id := g.list(dlq.Filter{})[0].ID
+		g.failWhere(fault.TooLarge, everyJob)
+		for range 2 {
+			g.wantRedriven(dlq.Request{Selection: dlq.Selection{IDs: []string{id}}}, dlq.Totals{Total: 1, Failed: 1})
+		}
+		if detail, err := g.queue.Show(t.Context(), id); err != nil || len(detail.Attempts) != 3 || detail.Cause != fault.TooLarge {
+			t.Errorf("the letter is %+v and %v", detail, err)
+		}
+		g.handleWith(nil)
+		g.wantRedriven(dlq.Request{}, dlq.Totals{Total: 1, Delivered: 1})
+		if got := g.through("chat"); len(got) != 1 || got[0].GetRunId() != "a" {
+			t.Errorf("chat got %v", got)
+		}
+	}
+}
+
+func TestALimitAndATimeLeaveTheOtherLettersAsTheyWere(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	for _, id := range strings.Split("abcdef", "") {
+		g.bury(fault.Rejected, newJob(id, "alerts", "chat"))
+	}
+	canary := where(dlq.Filter{Since: g.list(dlq.Filter{})[2].FailedAt})
+	canary.Limit = 2
+	g.wantRedriven(canary, dlq.Totals{Total: 2, Delivered: 2})
+	g.wantListed(dlq.Filter{}, "a", "b", "e", "f")
+
+	plan, err := g.queue.Plan(t.Context(), dlq.Request{})
+	must(t, err)
+	g.bury(fault.Rejected, newJob("late", "alerts", "chat"))
+	g.wantRedriven(dlq.Request{Selection: dlq.Selection{UpTo: plan.UpTo}}, dlq.Totals{Total: 4, Delivered: 4})
+	g.wantListed(dlq.Filter{}, "late")
+}
+
+func TestLettersWithOneOrderKeyKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	var want, got []string
+	for i := range 12 {
+		job := newJob(fmt.Sprint("ordered", i), "alerts", "chat")
+		job.Lanes, want = map[string]string{"chat": "channel"}, append(want, job.GetDeliveryId())
+		g.bury(fault.Rejected, job)
+	}
+	g.wantRedriven(dlq.Request{}, dlq.Totals{Total: 12, Delivered: 12})
+	for _, job := range g.through("chat") {
+		got = append(got, job.GetDeliveryId())
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("chat got %q", got)
+	}
+}
+
+func TestARerunMakesANewAnswerForTheFailedTargetAlone(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.failWhere(fault.Rejected, forTarget("chat"))
+	g.enterUntilDead(1, newJob("a", "alerts", ""))
+	g.bury(fault.Rejected, newJob("no event", "alerts", "chat"))
+	id, rerun := g.list(dlq.Filter{})[0].ID, with(dlq.Options{Rerun: true})
+	if plan, err := g.queue.Plan(t.Context(), rerun); err != nil || plan.ModelCalls != 1 || plan.Skipped != (dlq.Skipped{NoEvent: 1}) {
+		t.Errorf("the plan is %+v and %v", plan, err)
+	}
+
+	// The letter still knows its target after the rerun itself has died.
+	g.failWhere(fault.Timeout, forTarget(""))
+	g.wantRedriven(rerun, dlq.Totals{Total: 1, Failed: 1})
+	g.handleWith(nil)
+	g.wantRedriven(dlq.Request{Selection: dlq.Selection{IDs: []string{id}}}, dlq.Totals{Total: 1, Delivered: 1})
+	if runs, chat := g.through(""), g.through("chat"); len(runs) != 2 || runs[0].GetRunId() == runs[1].GetRunId() ||
+		len(chat) != 1 || chat[0].GetResult().GetText() != `about {"id":"a"}` || len(g.through("mail")) != 1 {
+		t.Errorf("the runs are %v; chat got %v and mail %v", runs, chat, g.through("mail"))
+	}
+	g.wantListed(dlq.Filter{}, "no event")
+}
+
+func TestProgressAndLaneHoldOnlyForTheSameTarget(t *testing.T) {
+	t.Parallel()
+	for to, keeps := range map[string]bool{"chat": true, "mail": false} {
+		g := newGraveyard(t)
+		result := newJob("a", "alerts", "chat")
+		result.Progress, result.Lanes = &pb.Progress{PartsSent: 2}, map[string]string{"chat": "channel"}
+		g.bury(fault.Rejected, result, newJob("b", "orders", ""))
+		g.wantRedriven(with(dlq.Options{To: to}), dlq.Totals{Total: 2, Delivered: 2})
+		got := g.through(to)
+		if len(got) != 2 || len(g.through("chat"))+len(g.through("mail")) != 2 {
+			t.Fatalf("%s got %v, and should be the only one", to, got)
+		}
+		a := got[slices.IndexFunc(got, func(job *pb.Job) bool { return job.GetDeliveryId() == "a" })]
+		if (a.GetProgress() != nil) != keeps || (a.GetLaneTicket() != 0) != keeps || (a.GetRunId() == "a") != keeps {
+			t.Errorf("%s got %v", to, a)
+		}
+	}
+}
+
+func TestADigestIsOneShortMessageForEachDestination(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	jobs := []*pb.Job{newJob("run", "alerts", ""), newJob("`x`\n# y", "orders", "mail")}
+	jobs[1].RunId = "odd"
+	for i := range 60 {
+		job := newJob(fmt.Sprint("r", i), "alerts", "chat")
+		job.GetResult().Text, job.GetResult().Extra = strings.Repeat("long\n", 1000), map[string]string{"chat_id": fmt.Sprint("C", i%2)}
+		jobs = append(jobs, job)
+	}
+	g.bury(fault.Rejected, jobs...)
+	g.change(func() { g.reshape = func(way *dlq.Way) error { way.Addressed = true; return nil } })
+	digest := with(dlq.Options{Digest: true})
+	if plan, err := g.queue.Plan(t.Context(), digest); err != nil || plan.Digests != 3 || plan.Skipped != (dlq.Skipped{NoAnswer: 1}) {
+		t.Errorf("the plan is %+v and %v", plan, err)
+	}
+	g.wantRedriven(digest, dlq.Totals{Total: 61, Delivered: 61})
+	g.wantListed(dlq.Filter{}, "run")
+
+	chat, mail := g.through("chat"), g.through("mail")
+	if len(chat) != 2 || len(mail) != 1 || chat[0].GetResult().GetExtra()["chat_id"] == chat[1].GetResult().GetExtra()["chat_id"] {
+		t.Fatalf("chat got %v and mail %v", chat, mail)
+	}
+	if text := chat[0].GetResult().GetText(); !strings.HasPrefix(text, "30 messages of route alerts") || !strings.Contains(text, "the last 15:") ||
+		strings.Count(text, "\n- ") != 15 || len(text) > 3000 || chat[0].GetResult().GetNotice() || chat[0].GetEventType() != dlq.DigestEvent {
+		t.Errorf("the digest is %v", chat[0])
+	}
+	if text := mail[0].GetResult().GetText(); !strings.HasSuffix(text, "UTC.\n\n- `'x' # y`: answer to `x` # y") {
+		t.Errorf("the digest is %q", text)
+	}
+}
+
+func TestADryRunGivesTheCostAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	jobs := []*pb.Job{newJob("run", "alerts", "")}
+	for i := range 10 {
+		jobs = append(jobs, newJob(fmt.Sprint("r", i), "alerts", "chat"))
+		jobs[i+1].GetResult().Extra = map[string]string{"chat_id": fmt.Sprint("C", i%2)}
+	}
+	g.bury(fault.Rejected, jobs...)
+	for _, c := range []struct {
+		pace      dlq.Pace
+		rate      float64
+		seconds   float64
+		limitedBy string
+	}{
+		{dlq.Pace{Target: "chat", PerMinute: 30}, 0, 20, "target chat, which takes 30 a minute"},
+		{dlq.Pace{Target: "chat", PerMinute: 30, Apart: true}, 100, 8, "target chat, which takes 30 a minute"},
+		{dlq.Pace{Target: "chat", PerMinute: 30}, 0.5, 22, "the rate of 30/m"},
+	} {
+		g.change(func() {
+			g.obstacle, g.reshape = dlq.Obstacle{Reason: "paused"}, func(way *dlq.Way) error { way.Paces = []dlq.Pace{c.pace}; return nil }
+		})
+		want := dlq.Plan{Letters: 11, ModelCalls: 1, Seconds: c.seconds, LimitedBy: c.limitedBy, Obstacles: []string{"paused"}, UpTo: 11}
+		if plan, err := g.queue.Plan(t.Context(), with(dlq.Options{Rate: c.rate})); err != nil || !reflect.DeepEqual(plan, want) {
+			t.Errorf("got %+v and %v, want %+v", plan, err, want)
+		}
+	}
+	if len(g.list(dlq.Filter{})) != 11 || len(collect(t, g.queue.Jobs(t.Context()))) > 0 {
+		t.Error("a dry run has changed something")
+	}
+}
+
+func TestNoLetterIsSentWhereNobodyWouldTakeIt(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.bury(fault.Rejected, newJob("a", "alerts", "chat"))
+	gone := func(*dlq.Way) error { return errors.New("route alerts has gone") }
+	for want, reshape := range map[string]func(*dlq.Way) error{
+		"route alerts has gone; put it back": gone,
+		"no longer delivers to chat":         func(way *dlq.Way) error { way.Guest = true; return nil },
+		"would not pass a digest on":         func(way *dlq.Way) error { way.Reworded, way.Addressed = true, true; return nil },
+	} {
+		g.change(func() { g.reshape = reshape })
+		_, err := g.queue.Start(t.Context(), with(dlq.Options{Digest: true}), operator)
+		wantError(t, err, want)
+	}
+
+	// The config may also change after the start.
+	for _, options := range []dlq.Options{{}, {Digest: true}} {
+		g.change(func() { g.reshape = nil })
+		id := g.start(with(options))
+		g.change(func() { g.reshape = gone })
+		stop := g.run(g.queue)
+		if job := g.await(id, hasEnded); job.State != dlq.Stopped || job.Left != 1 || !strings.Contains(job.Reason, "has gone") {
+			t.Errorf("the redrive is %+v", job)
+		}
+		stop()
+	}
+	g.wantListed(dlq.Filter{}, "a")
+}
+
+func TestAGuestTargetIsAskedForUntilItsLastJobHasEnded(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.bury(fault.Rejected, newJob("a", "alerts", "chat"))
+	g.change(func() { g.reshape = func(way *dlq.Way) error { way.Guest = true; return nil } })
+	release := g.holdStages()
+	id := g.start(with(dlq.Options{To: "oncall"}))
+	g.run(g.queue)
+	g.await(id, func(job dlq.Job) bool { return job.Pending == 1 })
+	g.cancel(id)
+	guests := func() []dlq.Path {
+		paths, err := g.queue.Guests(t.Context())
+		must(t, err)
+		return paths
+	}
+	if got := guests(); !slices.Equal(got, []dlq.Path{{Route: "alerts", Target: "oncall"}}) {
+		t.Errorf("the guests are %v", got)
+	}
+	release()
+	eventually(t, "the guest to leave", func() bool { return len(guests()) == 0 })
+}

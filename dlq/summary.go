@@ -1,0 +1,115 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hookline/hookline/internal/bus"
+)
+
+// censusLife bounds how long a broker that was replaced could pass for the old one.
+const censusLife = time.Minute
+
+// Summary counts the selected letters.
+type Summary struct {
+	Total int `json:"total"`
+	// UpTo, in a later selection, takes no letter that was not counted here.
+	UpTo uint64 `json:"up_to"`
+	// UsedBytes and CapacityBytes are of all letters, selected or not.
+	UsedBytes     int64 `json:"used_bytes"`
+	CapacityBytes int64 `json:"capacity_bytes"`
+	// Groups has the largest first.
+	Groups []Group `json:"groups"`
+}
+
+// Group is the letters that failed in one place for one cause.
+type Group struct {
+	Kind
+	Count int       `json:"count"`
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+	// Error is that of the last.
+	Error string `json:"error"`
+	// RoomBytes is what the route's letters may still grow by.
+	RoomBytes int64  `json:"room_bytes"`
+	NextStep  string `json:"next_step"`
+}
+
+// Summary consumes nothing.
+func (q *Queue) Summary(ctx context.Context, selection Selection) (Summary, error) {
+	stock, err := q.store.LetterStock(ctx)
+	if err != nil {
+		return Summary{}, err
+	}
+	counted, filter := groups{}, selection.Filter
+	if selection.IDs == nil && selection.UpTo == 0 && filter.Since.IsZero() && filter.Until.IsZero() {
+		counted, err = q.census.take(ctx, q, stock)
+	} else if stock.Last > 0 {
+		selection.UpTo = min(cmp.Or(selection.UpTo, stock.Last), stock.Last)
+		err = counted.add(q.selected(ctx, selection))
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+
+	summary := Summary{UpTo: cmp.Or(selection.UpTo, stock.Last), UsedBytes: stock.Used, CapacityBytes: stock.Capacity, Groups: []Group{}}
+	for _, group := range counted {
+		if filter.matchesKind(group.Kind) {
+			group.RoomBytes, group.NextStep = stock.Room[group.Route], nextStep(group.Kind)
+			summary.Total, summary.Groups = summary.Total+group.Count, append(summary.Groups, group)
+		}
+	}
+	slices.SortFunc(summary.Groups, func(a, b Group) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Route, b.Route), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Cause, b.Cause))
+	})
+	return summary, nil
+}
+
+type groups map[Kind]Group
+
+func (g groups) add(letters iter.Seq2[bus.Letter, error]) error {
+	for letter, err := range letters {
+		if err != nil {
+			return err
+		}
+		kind, at := kindOf(letter.DeadLetter), letter.GetFailedAt().AsTime()
+		group := g[kind]
+		if group.Count == 0 || at.Before(group.First) {
+			group.First = at
+		}
+		if !at.Before(group.Last) {
+			group.Last, group.Error = at, letter.GetError()
+		}
+		group.Kind = kind
+		group.Count++
+		g[kind] = group
+	}
+	return nil
+}
+
+// census is the last count of all letters. Until one is removed, only the new ones are read.
+type census struct {
+	mu            sync.Mutex
+	groups        groups // never changed once it is here
+	records, last uint64
+	at            time.Time
+}
+
+func (c *census) take(ctx context.Context, q *Queue, stock bus.LetterStock) (groups, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if stock.Last < c.last || stock.Last-c.last != stock.Records-c.records || time.Since(c.at) > censusLife {
+		c.groups, c.records, c.last = groups{}, 0, 0
+	}
+	counted := maps.Clone(c.groups)
+	if err := counted.add(q.letters(ctx, snapshot{upTo: stock.Last}, c.last)); err != nil {
+		return nil, err
+	}
+	c.groups, c.records, c.last, c.at = counted, stock.Records, stock.Last, time.Now()
+	return counted, nil
+}

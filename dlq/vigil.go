@@ -1,0 +1,161 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// maxStrikes stops a redrive once deaths are that far ahead of successes.
+	maxStrikes = 20
+	// failingTries, with no end between them, show that the service is broken even if nothing holds it.
+	failingTries = 3
+
+	// How long a redrive waits without hearing of an end. The first is longer than the time between
+	// two probes, so that a service that has just been mended gets its chance.
+	brokenPatience    = 20 * time.Second
+	silentPatience    = 15 * time.Minute
+	throttledPatience = 70 * time.Minute
+	// unremarkable is a silence that is not worth a word.
+	unremarkable = 10 * time.Second
+)
+
+// vigil is what has happened since the last job ended.
+type vigil struct {
+	since     time.Time
+	failures  int
+	throttled bool
+	// brokenAt is when something broken was first found in the way.
+	brokenAt time.Time
+}
+
+func newVigil() vigil { return vigil{since: time.Now()} }
+
+// listen counts the news of the jobs on their way, and returns how many have ended.
+func (d *drive) listen(ctx context.Context) (ended int, err error) {
+	fates, heard, err := d.store.Fates(ctx, d.order.GetId(), d.progress.GetHeard())
+	if err != nil {
+		return 0, err
+	}
+	d.progress.Heard = heard
+	for _, fate := range fates {
+		flight := d.progress.GetFlights()[fate.GetLetter()]
+		if flight == nil || slices.Contains(flight.GetHeard(), fate.GetTarget()) {
+			continue // It is told again after a crash.
+		}
+		if fate.GetError() != "" && fate.GetKind() != pb.FateKind_FATE_KIND_THROTTLED {
+			d.progress.LastError = fate.GetError()
+		}
+		switch fate.GetKind() {
+		case pb.FateKind_FATE_KIND_FAILING:
+			d.failures++
+		case pb.FateKind_FATE_KIND_THROTTLED:
+			d.throttled = true
+		default:
+			flight.Heard, flight.Fate = append(flight.Heard, fate.GetTarget()), max(flight.GetFate(), fate.GetKind())
+			if len(flight.GetHeard()) >= int(fate.GetDeliveries()) {
+				d.land(fate.GetLetter(), flight)
+				ended++
+			}
+		}
+	}
+	return ended, nil
+}
+
+func (d *drive) land(key uint64, flight *pb.Flight) {
+	p, letters := d.progress, flight.GetLetters()
+	delete(p.Flights, key)
+	d.vigil = newVigil()
+	switch flight.GetFate() {
+	case pb.FateKind_FATE_KIND_DIED:
+		p.Died += letters
+		if p.Strikes++; p.GetStrikes() >= maxStrikes && !d.order.GetKeepGoing() {
+			d.stop("the letters keep failing: " + p.GetLastError())
+		}
+		return
+	case pb.FateKind_FATE_KIND_PARKED:
+		p.Parked += letters
+	case pb.FateKind_FATE_KIND_SILENT:
+		p.Silent += letters
+	default:
+		p.Delivered += letters
+	}
+	p.Strikes = max(p.GetStrikes(), 1) - 1
+	if track := d.tracks[pathOf(flight)]; track != nil {
+		track.succeeded()
+	}
+}
+
+// watch notes what the redrive waits on, and stops it if it has waited long enough.
+func (d *drive) watch(ctx context.Context) (waitedEnough bool, err error) {
+	if len(d.progress.GetFlights()) == 0 && d.full == "" {
+		d.vigil, d.progress.WaitingOn = newVigil(), ""
+		return false, nil
+	}
+	obstacle, longestRun, err := d.obstacle(ctx)
+	if err != nil {
+		return false, err
+	}
+	since, patience := d.since, silentPatience+longestRun
+	switch broken := obstacle.Reason != "" && !obstacle.Throttled; {
+	case broken && d.brokenAt.IsZero():
+		d.brokenAt = time.Now()
+		fallthrough
+	case broken:
+		since, patience = d.brokenAt, d.patience
+	case obstacle.Throttled:
+		d.brokenAt, patience = time.Time{}, throttledPatience
+	case time.Since(since) > min(unremarkable, d.patience):
+		obstacle.Reason = "its jobs are at work or behind others; `hookline status` shows the stages"
+		fallthrough
+	default:
+		d.brokenAt = time.Time{}
+	}
+	if d.progress.GetStoppedFor() != "" {
+		patience = d.patience
+	}
+	if d.progress.WaitingOn = obstacle.Reason; time.Since(since) < patience {
+		return false, nil
+	}
+	d.stop(fmt.Sprintf("nothing got through for %s: %s", patience, obstacle.Reason))
+	return true, nil
+}
+
+// obstacle returns the gravest thing in the way of the jobs, and how long one of them may run.
+func (d *drive) obstacle(ctx context.Context) (found Obstacle, longestRun time.Duration, err error) {
+	switch {
+	case d.full != "":
+		found.Reason = "route " + d.full + " has used up its room in the store"
+	case d.failures >= failingTries:
+		found.Reason = "its jobs fail, and are being tried again: " + d.progress.GetLastError()
+	case d.throttled:
+		found = Obstacle{Reason: "a service's rate limit", Throttled: true}
+	}
+	var standing Obstacle
+	for _, flight := range d.progress.GetFlights() {
+		track, err := d.track(ctx, pathOf(flight))
+		if track == nil {
+			return Obstacle{}, 0, err
+		}
+		if longestRun = max(longestRun, track.way.Timeout); graver(track.obstacle, standing) {
+			standing = track.obstacle
+		}
+	}
+	// A hold or a pause says more than the failures that led to it.
+	if standing.Reason != "" && (!standing.Throttled || found.Reason == "") {
+		found = standing
+	}
+	return found, longestRun, nil
+}
+
+// graver is a strict order, so that the same obstacle is named each time.
+func graver(a, b Obstacle) bool {
+	if a.Reason == "" || b.Reason == "" || a.Throttled == b.Throttled {
+		return a.Reason > b.Reason
+	}
+	return b.Throttled
+}

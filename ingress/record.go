@@ -1,0 +1,122 @@
+package ingress
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/hookline/hookline/ingress/sender"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/ownmark"
+	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/router"
+	"github.com/hookline/hookline/router/payload"
+)
+
+// defaultRecordBytes is high, because the log's own broker has a limit already.
+const defaultRecordBytes setting.Bytes = 25 << 20
+
+// Records reads a route's events from a log, such as a Kafka topic, by the same steps as its
+// webhooks. It does not change once made.
+type Records struct {
+	meaning *router.Route
+	// kind only names the event's type, and knows an echo.
+	kind      *sender.Kind
+	perMinute int
+	limit     setting.Bytes
+	minimises bool
+}
+
+// Record is one entry of a log.
+type Record struct {
+	// ID is the same each time that the record is read, and no other record's.
+	ID     string
+	Header http.Header
+	Value  []byte
+}
+
+// Entry is what a route makes of a record.
+type Entry struct {
+	// Ignored is the reason for which nothing is to be stored, as the metrics name it.
+	Ignored string
+	bus.Offer
+	// Fault means that the job is to be a dead letter.
+	Fault *fault.Error
+	// UnresolvedKey means that the route has a dedupe_key, for which the record has no value.
+	UnresolvedKey bool
+}
+
+// Keys are those by which an entry must be stored after the earlier ones that share one.
+func (e Entry) Keys() []string {
+	keys := []string{e.Terms.Key}
+	for _, key := range []string{e.Job.GetOrderKey(), e.Job.GetGroupKey()} {
+		if key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// NewRecords needs no secret. minimises says that the route has keep or redact.
+func NewRecords(meaning *router.Route, cfg RouteConfig, minimises bool) (*Records, error) {
+	kind, err := cfg.kind()
+	if err != nil {
+		return nil, err
+	}
+	return &Records{
+		meaning: meaning, kind: kind, minimises: minimises,
+		perMinute: max(int(cfg.RateLimit), 0), limit: cmp.Or(cfg.MaxBodyBytes, defaultRecordBytes),
+	}, nil
+}
+
+// Route is the route's name.
+func (r *Records) Route() string { return r.meaning.Name() }
+
+// Enabled reports whether the route takes events.
+func (r *Records) Enabled() bool { return r.meaning.Enabled() }
+
+// Read fails only if the store cannot say whether the record is an echo.
+func (r *Records) Read(ctx context.Context, marks ownmark.Store, record Record) (Entry, error) {
+	if size := setting.Bytes(len(record.Value)); size > r.limit {
+		return r.Unreadable(Record{ID: record.ID}, fmt.Errorf("it has %s, and max_body_bytes is %s", size, r.limit)), nil
+	}
+	json, err := payload.Parse(record.Header.Get("Content-Type"), record.Value)
+	if err != nil {
+		return r.Unreadable(record, err), nil
+	}
+	kind := r.kind.Of(record.Header)
+	event, selection := selectEvent(r.meaning, kind, record.Header, json)
+	switch selection {
+	case router.EventNotListed:
+		return Entry{Ignored: outcomes[eventNotListed].name}, nil
+	case router.FilteredOut:
+		return Entry{Ignored: outcomes[filteredOut].name}, nil
+	case router.Selected:
+	}
+	if own, err := isOwnPost(ctx, marks, kind, json); own || err != nil {
+		return Entry{Ignored: outcomes[ownPost].name}, err
+	}
+
+	identity, unresolved := withBusinessKey(r.meaning, event, sender.Identity{DeliveryID: record.ID, Key: record.ID, Window: sender.IDWindow})
+	entry := Entry{UnresolvedKey: unresolved, Offer: bus.Offer{
+		Job:   newJob(r.meaning, event, record.ID, time.Now()),
+		Terms: bus.Admission{Key: identity.Key, Window: identity.Window, PerMinute: r.perMinute},
+	}}
+	if err := r.meaning.Validate(json); err != nil {
+		entry.Fault = fault.New(fault.Permanent, fault.Invalid, "the record does not match the route's schema: %w", err)
+	}
+	return entry, nil
+}
+
+// Unreadable is the dead letter of a record that is not a payload. Since keep and redact cannot
+// work on it, a route that has either stores none of its bytes. Its id says where the log has them.
+func (r *Records) Unreadable(record Record, why error) Entry {
+	job := bareJob(r.Route(), record.ID, time.Now())
+	if !r.minimises {
+		job.GetEvent().Payload = record.Value
+	}
+	return Entry{Offer: bus.Offer{Job: job}, Fault: fault.New(fault.Permanent, fault.Corrupt, "the record cannot be read: %w", why)}
+}

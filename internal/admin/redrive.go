@@ -1,0 +1,89 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+
+	"github.com/hookline/hookline/dlq"
+)
+
+func (a *API) planRedrive(w http.ResponseWriter, r *http.Request) error {
+	request, err := readLetterQuery(r, redriveParams...)
+	if err != nil {
+		return err
+	}
+	plan, err := a.Letters.Plan(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, plan)
+}
+
+// PlanRedrive is a dry run.
+func (c *Client) PlanRedrive(ctx context.Context, request dlq.Request) (dlq.Plan, error) {
+	return call[dlq.Plan](ctx, c, http.MethodGet, "/v1/dlq/plan?"+letterQuery(request), nil)
+}
+
+func (a *API) startRedrive(w http.ResponseWriter, r *http.Request) error {
+	request, err := decode[dlq.Request](w, r)
+	if err != nil {
+		return err
+	}
+	if err := request.Check(); err != nil {
+		return Refuse(http.StatusBadRequest, "%v", err)
+	}
+	job, err := a.Letters.Start(r.Context(), request, who(r))
+	if err != nil {
+		return err
+	}
+	if job.ID != "" {
+		a.record(r, "redrive", fmt.Sprintf("%s (%s) as %s", dlq.Count(job.Total), job, job.ID))
+	}
+	return answer(w, http.StatusOK, job)
+}
+
+// StartRedrive returns as soon as the server has stored the job.
+func (c *Client) StartRedrive(ctx context.Context, request dlq.Request) (dlq.Job, error) {
+	return call[dlq.Job](ctx, c, http.MethodPost, "/v1/dlq/redrive", request)
+}
+
+func (a *API) listRedrives(w http.ResponseWriter, r *http.Request) error {
+	return answerEach(w, a.Letters.Jobs(r.Context()), func(job dlq.Job) dlq.Job { return job })
+}
+
+// Redrives yields the redrives that are remembered, oldest first.
+func (c *Client) Redrives(ctx context.Context) iter.Seq2[dlq.Job, error] {
+	return each[dlq.Job](ctx, c, "/v1/dlq/jobs")
+}
+
+func redrivePath(id string) string { return "/v1/dlq/jobs/" + url.PathEscape(id) }
+
+func (a *API) showRedrive(w http.ResponseWriter, r *http.Request) error {
+	job, err := a.Letters.Job(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, job)
+}
+
+// Redrive returns one redrive as it stands.
+func (c *Client) Redrive(ctx context.Context, id string) (dlq.Job, error) {
+	return call[dlq.Job](ctx, c, http.MethodGet, redrivePath(id), nil)
+}
+
+func (a *API) cancelRedrive(w http.ResponseWriter, r *http.Request) error {
+	job, err := a.Letters.Cancel(r.Context(), r.PathValue("id"), who(r))
+	if err != nil {
+		return err
+	}
+	a.record(r, "cancel", fmt.Sprintf("redrive %s (%s)", job.ID, job))
+	return answer(w, http.StatusOK, job)
+}
+
+// CancelRedrive asks a redrive to end, which takes a moment.
+func (c *Client) CancelRedrive(ctx context.Context, id string) (dlq.Job, error) {
+	return call[dlq.Job](ctx, c, http.MethodPost, redrivePath(id)+"/cancel", nil)
+}

@@ -1,0 +1,190 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// A purge by subject walks the whole stream and then fsyncs once, where a deletion fsyncs for one
+	// record. So a purge is the cheaper from about one record in purgeShare.
+	purgeShare    = 64
+	deletesAtOnce = 4
+	purgeTimeout  = time.Minute
+)
+
+// ErrLetterChanged means that someone else has imported the same letter meanwhile.
+var ErrLetterChanged = errors.New("the letter was imported by someone else meanwhile")
+
+// LetterStock is the state of all dead letters together.
+type LetterStock struct {
+	// While no letter is removed, Records and Last rise alike.
+	Records, Last uint64
+	// Used and Capacity are in bytes, as is Room, which is what each route may still add.
+	Used, Capacity int64
+	Room           map[string]int64
+}
+
+// LetterStock measures the dead letters, and reads none.
+func (b *Bus) LetterStock(ctx context.Context) (LetterStock, error) {
+	u, err := b.measure(ctx)
+	if err != nil {
+		return LetterStock{}, err
+	}
+	state := u.streams[b.dead.config.Name]
+	stock := LetterStock{
+		Records: state.Msgs, Last: state.LastSeq,
+		Used: u.bytes(b.dead.config.Name), Capacity: u.capacity / 100 * deadPercent, Room: make(map[string]int64, len(u.routes)),
+	}
+	for _, route := range u.routes {
+		stock.Room[route] = max(0, min(u.dead.room(route), stock.Capacity-stock.Used))
+	}
+	return stock, nil
+}
+
+// ImportLetter stores a letter, of which id, cause, error and time are given, and returns its
+// sequence. The earlier letters with that id are the caller's to remove. Without room it returns ErrFull.
+func (b *Bus) ImportLetter(ctx context.Context, letter *pb.DeadLetter, job *pb.Job, earlier []uint64) (uint64, error) {
+	letter.Imported, letter.Error = true, cut(letter.GetError(), maxErrorBytes+len("…"))
+	head, err := b.letterRecord(letter, job, hashToken("imported", letter.GetId()))
+	if err != nil {
+		return 0, err
+	}
+	// A replacement needs no room, or the letters of a full store could not be mended.
+	var last *record
+	if len(earlier) > 0 {
+		last, err = b.dead.last(ctx, head.guard)
+	} else if err = b.ledger.reserveDead(ctx, job.GetRoute(), letterBytes(letter, job)); errors.Is(err, errDeadLettersFull) {
+		err = ErrFull
+	}
+	if err != nil {
+		return 0, err
+	}
+	if last != nil && slices.Contains(earlier, last.sequence) {
+		head.replaces = last.sequence
+	}
+	sequence, err := b.dead.putJob(ctx, head, job)
+	if errors.Is(err, errTaken) {
+		err = ErrLetterChanged
+	}
+	return sequence, err
+}
+
+// doomed is the letters to remove of one route, target and cause.
+type doomed struct {
+	sequences []uint64
+	// leading is how many of them come before any letter that stays.
+	leading int
+	spared  bool
+}
+
+// RemoveLetters removes the letters of a query, up to a sequence, that match. It returns their number.
+func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64, match func(Letter) bool) (count int, err error) {
+	groups, pieces := map[LetterQuery]*doomed{}, []string{}
+	query.After = 0 // A purge takes all that comes before, so all of that must be seen.
+	for letter, err := range b.Letters(ctx, query) {
+		if err != nil {
+			return 0, err
+		}
+		if letter.Sequence > upTo {
+			break
+		}
+		key := LetterQuery{Route: letter.GetRoute(), Target: letter.GetTarget(), Cause: letter.GetCause(), Runs: letter.GetTarget() == ""}
+		if groups[key] == nil {
+			groups[key] = &doomed{}
+		}
+		group := groups[key]
+		if !match(letter) {
+			group.spared = true
+			continue
+		}
+		if count, group.sequences = count+1, append(group.sequences, letter.Sequence); !group.spared {
+			group.leading++
+		}
+		if letter.pieces != "" {
+			pieces = append(pieces, letter.pieces)
+		}
+	}
+	if count == 0 {
+		return 0, nil
+	}
+	if err := b.removeGroups(ctx, groups); err != nil {
+		return 0, err
+	}
+	for _, subject := range pieces {
+		if err := b.dead.purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+			return 0, err
+		}
+	}
+	return count, nil
+}
+
+func (b *Bus) removeGroups(ctx context.Context, groups map[LetterQuery]*doomed) error {
+	state, err := b.dead.info(ctx)
+	if err != nil {
+		return err
+	}
+	removing, ctx := errgroup.WithContext(ctx)
+	removing.SetLimit(deletesAtOnce)
+	for key, group := range groups {
+		filter, rest := b.letterFilter(key), group.sequences
+		if uint64(group.leading) > state.Msgs/purgeShare { //nolint:gosec // It is a count.
+			rest = rest[group.leading:]
+			removing.Go(func() error {
+				ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+				defer cancel()
+				return b.dead.purgeUpTo(ctx, filter, group.sequences[group.leading-1])
+			})
+		}
+		for _, sequence := range rest {
+			if ctx.Err() != nil {
+				break
+			}
+			removing.Go(func() error { return b.dead.remove(ctx, &record{subject: filter, sequence: sequence}) })
+		}
+	}
+	// The group's context ends with Wait, so it is asked first.
+	return errors.Join(ctx.Err(), removing.Wait())
+}
+
+// ReserveRevival returns ErrFull unless a route has room for a letter's job.
+func (b *Bus) ReserveRevival(ctx context.Context, letter Letter) error {
+	return b.ledger.reserve(ctx, letter.GetRoute(), letter.Size+recordOverhead)
+}
+
+// Revive puts the jobs of dead letters before their stages, each as its next generation and with
+// fresh attempts. Those with one order key or destination keep their order. Reviving a job twice
+// stores it once.
+func (b *Bus) Revive(ctx context.Context, jobs []*pb.Job) error {
+	var (
+		entering errgroup.Group
+		ordered  []*pb.Job
+	)
+	for _, job := range jobs {
+		job = proto.CloneOf(job)
+		job.Generation++
+		job.Failures, job.SpentAttempts, job.LaneTicket, job.Awaited = 0, 0, 0, false
+		if job.Lanes = ownLane(job, targetOf(job)); entryKind(job) == kindOrdered {
+			ordered = append(ordered, job)
+		} else {
+			entering.Go(func() error { return b.Enter(ctx, job) })
+		}
+	}
+	entering.Go(func() error {
+		for _, job := range ordered {
+			if err := b.Enter(ctx, job); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return entering.Wait()
+}

@@ -1,0 +1,193 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	sweepEvery  = 100 * time.Millisecond
+	cursorEvery = time.Second
+	// maxForming bounds the groups on their way to the stream, to one batch.
+	maxForming = maxBatch
+)
+
+// grouper forms one route's groups. Members, groups and their ends all lie in the route's events
+// stream, and it believes only what it reads there, its own writes included. So its memory can be
+// rebuilt from the cursor at any time, and two groupers at once agree.
+type grouper struct {
+	bus    *Bus
+	terms  *atomic.Pointer[Grouping]
+	events *stream
+	// news wakes it from having nothing to wait for.
+	news    chan struct{}
+	forming errgroup.Group
+
+	mu   sync.Mutex
+	keys map[string]*groupKey
+	late lateness
+	// read is the last record that mattered.
+	read uint64
+	// backlog is where the stream ended at the start. Before that, a member may have a group further on.
+	backlog uint64
+	// behind is the time of the last record read, while more are known to follow.
+	behind time.Time
+}
+
+func newGrouper(b *Bus, terms *atomic.Pointer[Grouping]) *grouper {
+	g := &grouper{bus: b, terms: terms, events: b.route(terms.Load().Route).events, news: make(chan struct{}, 1), keys: map[string]*groupKey{}}
+	g.forming.SetLimit(maxForming)
+	g.late.sending = map[uint64]bool{}
+	return g
+}
+
+// run ends only with an error.
+func (g *grouper) run(ctx context.Context) error {
+	cursor, err := g.events.groupCursor(ctx)
+	if err != nil {
+		return err
+	}
+	state, err := g.events.info(ctx)
+	if err != nil {
+		return err
+	}
+	if g.read = cursor; state.Msgs > 0 && state.LastSeq > cursor {
+		g.backlog = state.LastSeq
+	}
+	questions, err := g.bus.control.Conn().Subscribe(grouperSubject(g.terms.Load().Route), g.offer)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = questions.Unsubscribe() }()
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return g.events.follow(ctx, cursor, g.apply) })
+	parts.Go(func() error { return g.keepTime(ctx, cursor) })
+	err = parts.Wait()
+	g.late.senders.Wait()
+	return errors.Join(err, g.forming.Wait())
+}
+
+// apply takes in the stream's next record.
+func (g *grouper) apply(r *record, more bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.behind = r.time; !more {
+		g.behind = time.Time{}
+	}
+	if !more || r.sequence >= g.backlog {
+		g.backlog = 0
+	}
+	switch kind, name := g.events.tokens(r.subject)[0], r.header.Get(headerGroup); {
+	case name != "":
+		g.applyToKey(kind, name, r)
+	case kind != kindJob && kind != kindOrdered:
+		return
+	case g.terms.Load().Notice != nil:
+		g.late.lone = append(g.late.lone, waiter{sequence: r.sequence, since: r.time})
+	}
+	g.read = r.sequence
+	select {
+	case g.news <- struct{}{}:
+	default:
+	}
+}
+
+func (g *grouper) applyToKey(kind, name string, r *record) {
+	key := g.keys[name]
+	switch {
+	case key == nil && kind == kindMember:
+		g.keys[name] = &groupKey{name: name}
+		g.keys[name].add(newMember(r))
+	case key == nil: // The group's members lie before the cursor, so it has ended.
+	case kind == kindMember:
+		key.add(newMember(r))
+	case kind != kindEnded:
+		key.busy, key.running, key.last = true, r.header.Get(headerRun), r.last()
+	case key.running == r.header.Get(headerRun):
+		if r.header.Get(headerDead) != "" {
+			g.noteDeath(key, r.time)
+		}
+		if key.release(r.time); len(key.members) == 0 {
+			delete(g.keys, name)
+		}
+	}
+}
+
+// keepTime sweeps for as long as anything waits, and stores the cursor.
+func (g *grouper) keepTime(ctx context.Context, stored uint64) error {
+	for storedAt := time.Now(); sleep(ctx, sweepEvery) == nil; {
+		cursor, idle := g.sweep(ctx)
+		if cursor > stored && time.Since(storedAt) >= cursorEvery {
+			// If it fails, the next one covers for it.
+			if storedAt = time.Now(); g.events.setGroupCursor(ctx, cursor) == nil {
+				stored = cursor
+			}
+		}
+		if idle && cursor <= stored {
+			select {
+			case <-g.news:
+			case <-ctx.Done():
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// sweep starts what is due, and returns the sequence up to which nothing is needed any more.
+func (g *grouper) sweep(ctx context.Context) (cursor uint64, idle bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.backlog != 0 {
+		return 0, false
+	}
+	// A key that is quiet only as far as has been read is not quiet.
+	terms, now := g.terms.Load(), g.behind
+	if now.IsZero() {
+		now = time.Now()
+	}
+	cursor = g.read
+	for _, key := range g.keys {
+		cursor = min(cursor, key.members[0].sequence-1)
+		if !key.busy && key.due(terms, now) {
+			key.busy = g.form(ctx, key, terms)
+		}
+		g.noticeGroup(ctx, key, terms, now)
+	}
+	g.noticeOthers(ctx, terms, now)
+	cursor = g.late.limit(cursor)
+	return cursor, cursor == g.read
+}
+
+// form reports whether the key's group is on its way.
+func (g *grouper) form(ctx context.Context, key *groupKey, terms *Grouping) bool {
+	then := *key // Its members are never changed in place.
+	return g.forming.TryGo(func() error {
+		job := then.job(terms)
+		return g.bus.persist(ctx, "store a group", func() error {
+			head := g.bus.entryRecord(job)
+			head.setExtent(job, job.GetGroup())
+			return g.events.putOnce(ctx, head, job)
+		})
+	})
+}
+
+// offer tells a run that is about to begin what its group would be by now.
+func (g *grouper) offer(question *nats.Msg) {
+	name, runID, _ := strings.Cut(string(question.Data), " ")
+	var answer []byte
+	g.mu.Lock()
+	if key := g.keys[name]; key != nil && key.runID() == runID {
+		answer, _ = proto.Marshal(key.group(g.terms.Load())) // It has only numbers.
+	}
+	g.mu.Unlock()
+	_ = question.Respond(answer) // The run goes on without.
+}

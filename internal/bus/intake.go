@@ -1,0 +1,76 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// This file is for a source that keeps its events until they are stored, and cannot be told of a bad one.
+
+// Offer is an event with its terms.
+type Offer struct {
+	Job   *pb.Job
+	Terms Admission
+}
+
+// AcceptTogether stores events of one route, in their order, with one commit: all of them, or none.
+// It is only a short cut. After false, each is to be given to Accept, which tells what is wrong;
+// those that were stored after all are duplicates then, so each needs a key.
+func (b *Bus) AcceptTogether(ctx context.Context, offers []Offer) (stored bool) {
+	if len(offers) < minBatch || len(offers) > maxBatch || !b.prepared.Load() || !b.connected() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	route := offers[0].Job.GetRoute()
+	events, batch, size := b.route(route).events, make([]*write, len(offers)), int64(0)
+	for i, offer := range offers {
+		if offer.Terms.Key == "" || offer.Terms.PerMinute != 0 || proto.Size(offer.Job) > maxInline {
+			return false
+		}
+		head := entry{events: events, job: offer.Job, key: hashToken(offer.Terms.Key), window: offer.Terms.Window}.head(0)
+		var err error
+		if head.data, err = proto.Marshal(offer.Job); err != nil {
+			return false
+		}
+		batch[i], size = &write{record: head, done: make(chan written, 1)}, size+int64(len(head.data))+recordOverhead
+	}
+	if _, twins := splitTwins(batch); len(twins) > 0 || b.ledger.reserve(ctx, route, size) != nil {
+		return false
+	}
+	if events.committer.commit(ctx, batch) != nil {
+		b.ledger.giveBack(route, size)
+		return false
+	}
+	return true
+}
+
+// Reject stores an event as a dead letter that never ran. For a delivery id that has one it returns ErrDuplicate.
+func (b *Bus) Reject(ctx context.Context, job *pb.Job, failure *fault.Error) error {
+	if !b.prepared.Load() || !b.connected() {
+		return errNoBroker
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout+time.Duration(proto.Size(job)>>20)*acceptTimePerMiB)
+	defer cancel()
+	key := hashToken("rejected", job.GetRoute(), job.GetDeliveryId())
+	id, _ := LetterID(job.GetDeliveryId(), key)
+	letter := &pb.DeadLetter{Id: id, Cause: string(failure.Cause), Error: errorText(failure), FailedAt: timestamppb.Now()}
+	head, err := b.letterRecord(letter, job, key)
+	if err == nil {
+		err = b.ledger.reserveDead(ctx, job.GetRoute(), letterBytes(letter, job))
+	}
+	if err == nil {
+		_, err = b.dead.putJob(ctx, head, job)
+	}
+	if errors.Is(err, errTaken) {
+		return ErrDuplicate
+	}
+	return err
+}

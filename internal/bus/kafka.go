@@ -1,0 +1,44 @@
+package bus
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// KafkaReportLife is how long a report counts. A process that was killed withdraws none.
+const KafkaReportLife = 45 * time.Second
+
+func kafkaKey(route string) string { return "kafka." + route }
+
+func dropStale(readers map[string]*pb.KafkaReader) {
+	maps.DeleteFunc(readers, func(_ string, report *pb.KafkaReader) bool {
+		return time.Since(report.GetAt().AsTime()) > KafkaReportLife
+	})
+}
+
+// ReportKafka stores how one process fares with a route's topics. Nil withdraws its report.
+func (b *Bus) ReportKafka(ctx context.Context, route, process string, report *pb.KafkaReader) error {
+	var doc pb.KafkaReaders
+	return b.UpdateState(ctx, kafkaKey(route), &doc, func() bool {
+		if doc.Readers == nil {
+			doc.Readers = map[string]*pb.KafkaReader{}
+		}
+		doc.Readers[process] = report
+		dropStale(doc.Readers)
+		return true
+	})
+}
+
+// KafkaReports returns those of the processes that read a route's topics now, the latest first.
+func (b *Bus) KafkaReports(ctx context.Context, route string) ([]*pb.KafkaReader, error) {
+	var doc pb.KafkaReaders
+	_, err := b.ReadState(ctx, kafkaKey(route), &doc)
+	dropStale(doc.GetReaders())
+	return slices.SortedFunc(maps.Values(doc.GetReaders()), func(a, b *pb.KafkaReader) int {
+		return b.GetAt().AsTime().Compare(a.GetAt().AsTime())
+	}), err
+}

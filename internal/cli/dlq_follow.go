@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/app"
+	"github.com/hookline/hookline/internal/screen"
+)
+
+const (
+	// The pause between looks doubles, so that a short redrive is seen to end at once.
+	firstLook = 10 * time.Millisecond
+	lastLook  = 250 * time.Millisecond
+	lookLimit = 10 * time.Second
+	// serverPatience is how long the server may be away, as for a restart.
+	serverPatience = time.Minute
+	progressLines  = 2 * time.Second
+)
+
+// follow shows a redrive's progress on stderr, and returns it once it has ended.
+func (s *session) follow(ctx context.Context, api *admin.Client, job dlq.Job) (dlq.Job, error) {
+	var meter redriveMeter = &lineMeter{out: s.Stderr, shownAt: time.Now()}
+	if app.IsTerminal(s.Stderr) {
+		meter = newBarMeter(s.Stderr, job)
+	}
+	defer meter.end()
+	goesOn := fmt.Sprintf("the redrive goes on; follow it with `hookline dlq jobs %s --follow`, or end it with `hookline dlq cancel %[1]s`", job.ID)
+	for wait, answeredAt := firstLook, time.Now(); job.State == dlq.Running; wait = min(2*wait, lastLook) {
+		select {
+		case <-ctx.Done():
+			return job, errors.New("interrupted; " + goesOn)
+		case <-time.After(wait):
+		}
+		looking, cancel := context.WithTimeout(ctx, lookLimit)
+		latest, err := api.Redrive(looking, job.ID)
+		cancel()
+		switch refusal, refused := errors.AsType[*admin.Error](err); {
+		case err == nil:
+			job, answeredAt = latest, time.Now()
+		case refused && refusal.Status < http.StatusInternalServerError:
+			return job, err
+		case time.Since(answeredAt) > serverPatience:
+			return job, fmt.Errorf("%w; once it is back, %s", err, goesOn)
+		default:
+			job.WaitingOn = "the server, which does not answer"
+		}
+		if job.State == dlq.Running {
+			meter.show(job)
+		}
+	}
+	return job, nil
+}
+
+type redriveMeter interface {
+	show(job dlq.Job)
+	end()
+}
+
+func withWait(text string, job dlq.Job) string {
+	if job.WaitingOn == "" {
+		return text
+	}
+	return text + "; waiting on: " + screen.Line(job.WaitingOn)
+}
+
+// lineMeter is for a log: a line now and then, if there is news.
+type lineMeter struct {
+	out     io.Writer
+	shown   string
+	shownAt time.Time
+}
+
+func (m *lineMeter) show(job dlq.Job) {
+	if line := withWait(redriveTotals(job), job); line != m.shown && time.Since(m.shownAt) >= progressLines {
+		m.shown, m.shownAt = line, time.Now()
+		fmt.Fprintln(m.out, line)
+	}
+}
+
+func (*lineMeter) end() {}
+
+// barMeter is for a terminal. Its errors are those of writing to stderr, which nobody could be told.
+type barMeter struct {
+	bar *progressbar.ProgressBar
+	out io.Writer
+	// waitingOn is too long for the bar's line, so each change gets one above it.
+	waitingOn string
+}
+
+func lettersEnded(job dlq.Job) int64 { return job.Total - job.Left - job.Pending }
+
+func newBarMeter(out io.Writer, job dlq.Job) *barMeter {
+	bar := progressbar.NewOptions64(job.Total, progressbar.OptionSetWriter(out), progressbar.OptionSetWidth(24),
+		progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(true), progressbar.OptionClearOnFinish())
+	return &barMeter{bar: bar, out: out}
+}
+
+func (m *barMeter) show(job dlq.Job) {
+	if job.WaitingOn != m.waitingOn && job.WaitingOn != "" {
+		_ = m.bar.Clear()
+		fmt.Fprintln(m.out, "Waiting on:", screen.Line(job.WaitingOn))
+	}
+	if m.waitingOn = job.WaitingOn; job.Failed > 0 {
+		m.bar.Describe(fmt.Sprintf("%d failed", job.Failed))
+	}
+	_ = m.bar.Set64(lettersEnded(job))
+}
+
+func (m *barMeter) end() { _ = m.bar.Clear() }

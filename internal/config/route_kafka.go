@@ -1,0 +1,25 @@
+package config
+
+import (
+	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/ingress/kafka"
+	"github.com/hookline/hookline/internal/setting"
+)
+
+func (b builder) buildKafka(route *Route) error {
+	cfg := route.Config
+	if cfg.Kafka == nil || !b.config.origin.opts.Needs.Ingress {
+		return nil
+	}
+	records, err := ingress.NewRecords(route.Meaning, cfg.Ingress, len(cfg.Router.Keep)+len(cfg.Router.Redact) > 0)
+	if err != nil {
+		return err
+	}
+	route.Kafka, err = kafka.NewSource(records, *cfg.Kafka)
+	for _, other := range b.config.Routes {
+		if err == nil && other.Kafka != nil && other.Meaning.Enabled() && route.Meaning.Enabled() {
+			err = route.Kafka.CheckBeside(other.Kafka)
+		}
+	}
+	return setting.At(err, "kafka")
+}
