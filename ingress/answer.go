@@ -137,7 +137,12 @@ func (r *refusal) write(w http.ResponseWriter) {
 	if r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable {
 		askToRetry(w, r.retryAfter)
 	}
-	r.answer.write(w, r.status)
+	// With its length, the answer is whole for the sender even while the rest of a body is discarded.
+	body, _ := json.Marshal(&r.answer)
+	w.Header()["Content-Type"] = jsonContentType
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
+	w.WriteHeader(r.status)
+	_, _ = w.Write(append(body, '\n'))
 }
 
 func askToRetry(w http.ResponseWriter, after time.Duration) {

@@ -31,6 +31,12 @@ func TestBodyLimit(t *testing.T) {
 	}
 }
 
+func TestASenderThatWritesAllBeforeItReadsSeesThe413(t *testing.T) {
+	t.Parallel()
+	p, body := open(t, spec{}), sized(30<<20)
+	p.expectStatus(p.startUpload("/webhooks/r", body, len(body)), 413)
+}
+
 func zip(t *testing.T, text string, level int) string {
 	t.Helper()
 	var zipped strings.Builder

@@ -5,10 +5,16 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/hookline/hookline/ingress/sender"
 	"github.com/hookline/hookline/router"
 	"github.com/hookline/hookline/router/payload"
+)
+
+const (
+	lingerTime  = 2 * time.Second
+	lingerBytes = 100 << 20
 )
 
 // exchange is one request to a known route. Each step either refuses it, answers it or goes on.
@@ -35,6 +41,19 @@ func (x *exchange) serve() {
 	}
 	x.at.metrics.requests[why.outcome].Inc()
 	x.refuse(x.w, x.r, x.at.Name(), x.at.throttles, why)
+	if why.outcome == tooLarge && x.r.ProtoMajor == 1 {
+		x.body.release()
+		x.linger()
+	}
+}
+
+// linger sends the answer and then discards what comes for a moment. Many clients read nothing until
+// they have written all, and would see a broken pipe in place of the answer.
+func (x *exchange) linger() {
+	if http.NewResponseController(x.w).Flush() == nil {
+		setReadDeadline(x.w, time.Now().Add(lingerTime))
+		_, _ = io.CopyN(io.Discard, x.r.Body, lingerBytes)
+	}
 }
 
 func (x *exchange) receive() *refusal {
