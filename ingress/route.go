@@ -132,6 +132,9 @@ func (r *Route) Sign(body []byte, eventType string) http.Header {
 	return r.sender.Sign(body, eventType, time.Now())
 }
 
+// EventField is where the route's sender names the event in a payload, if it does.
+func (r *Route) EventField() string { return r.kind.EventField() }
+
 // perMinute is the rate limit for a kind of request, or zero for none.
 func (r *Route) perMinute(kind *sender.Kind) int {
 	return max(cmp.Or(int(r.rateLimit), kind.PerMinute), 0)

@@ -114,6 +114,16 @@ func (s *Sender) Sign(body []byte, eventType string, now time.Time) http.Header 
 	return header
 }
 
+// EventField is the path of the payload's field that names the event, or "" if only a header does.
+func (k *Kind) EventField() string {
+	for _, source := range k.Of(nil).eventType {
+		if source.field != "" {
+			return source.field
+		}
+	}
+	return ""
+}
+
 // Headers returns what [Sender.Sign] does, less the signature.
 func (k *Kind) Headers(body []byte, eventType string) http.Header {
 	k = k.Of(nil)

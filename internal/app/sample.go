@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/admin"
@@ -73,12 +74,11 @@ func completeSample(route *config.Route, sample admin.Sample) admin.Sample {
 	if sample.Payload == "" {
 		// The id keeps a second sample from being a duplicate, where the content identifies an event.
 		payload, _ := json.Marshal(struct {
-			Test      bool   `json:"test"`
-			ID        string `json:"id"`
-			EventType string `json:"event_type"`
-			Message   string `json:"message"`
-		}{true, rand.Text(), sample.Event, "Hello from hookline webhook test"})
-		sample.Payload = string(payload)
+			Test    bool   `json:"test"`
+			ID      string `json:"id"`
+			Message string `json:"message"`
+		}{true, rand.Text(), "Hello from hookline webhook test"})
+		sample.Payload, _ = sjson.Set(string(payload), cmp.Or(route.Ingress.EventField(), "event_type"), sample.Event)
 	}
 	return sample
 }

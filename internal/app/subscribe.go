@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -150,6 +151,9 @@ func (r *routes) signer(cfg *config.Config, s *pb.Subscription) (*config.Route, 
 	plain, err := subscription.Secret(s, r.settings.SecretKey)
 	if err != nil {
 		return nil, err
+	}
+	if plain.Reveal() == ingress.NoAuth {
+		return nil, fmt.Errorf("a subscribed route needs a real secret, and %s is none; leave --secret out to have one made", ingress.NoAuth)
 	}
 	keys := route.Config.Ingress
 	keys.Secret = []secret.Value{plain}
