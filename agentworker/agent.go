@@ -58,6 +58,9 @@ func New(meaning *router.Route, cfg RouteConfig, parts Parts) (*Agent, error) {
 			return nil, setting.Errorf("budget", "a limit on cost needs prices, and %s has none; add them under models, or limit tokens", m)
 		}
 	}
+	if err := checkToolNames(parts.Toolsets); err != nil {
+		return nil, err
+	}
 	a := &Agent{
 		meaning:           meaning,
 		config:            cfg,

@@ -45,6 +45,7 @@ func TestAnAnswerThatNeverFitsIsNoSuccess(t *testing.T) {
 var silences = map[string]bool{
 	"[SILENT]": true, " silent. ": true, "**NO_REPLY**": true, "no   reply": true, "`[Silent]`": true, "[静默]": true, "沉默。": true,
 	"[SILENT] Nothing new.": true, "NO_REPLY\n\nIt is a test.": true, "It is a test.\r\n[SILENT]\r\n": true, "\u200b\u200b": true,
+	"&nbsp;": true, "\u3164": true, "---": true, "[]()": true, "``` ```": true,
 
 	"The disk is full.": false, "Silent failures began at noon.": false, "The payload says [SILENT], oddly.": false,
 	"First\nSILENT\nLast": false, "[NO_REPLY]": false, "No reply from db-1 since noon.": false, "👍": false,

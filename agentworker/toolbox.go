@@ -13,8 +13,10 @@ import (
 
 	"github.com/hookline/hookline/agentworker/memory"
 	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/agentworker/skill"
 	"github.com/hookline/hookline/agentworker/tool"
 	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/setting"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -50,16 +52,27 @@ func (b *toolbox) find(name string) (*tool.Tool, error) {
 	return nil, &tool.Refusal{Reason: tool.RefusedTool, Detail: fmt.Sprintf("this route has no tool named %.80q", name)}
 }
 
-// add keeps the first of two tools with one name.
+// checkToolNames refuses two tools with one name, of which a call might reach the wrong one.
+func checkToolNames(sets []*tool.Set) error {
+	owners := map[string]string{skill.ToolName: "hookline itself", membersTool: "hookline itself"}
+	for _, set := range sets {
+		for _, name := range set.OfferedNames() {
+			if owner, taken := owners[name]; taken {
+				return setting.Errorf("tools", "%s would offer a tool named %s, and so does %s; rename the toolset", set.Name(), name, owner)
+			}
+			owners[name] = set.Name()
+		}
+	}
+	return nil
+}
+
 func (b *toolbox) add(tools ...*tool.Tool) {
 	if b.granted == nil {
 		b.granted = map[string]*tool.Tool{}
 	}
 	for _, t := range tools {
-		if b.granted[t.Name] == nil {
-			b.granted[t.Name] = t
-			b.offered = append(b.offered, model.Tool{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
-		}
+		b.granted[t.Name] = t
+		b.offered = append(b.offered, model.Tool{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
 	}
 }
 

@@ -75,6 +75,9 @@ func TestWhatWouldFailForEveryResultIsRefusedAtLoad(t *testing.T) {
 		{slack, `deliver_extra: {chat_id: "{channel}"}, keep: [text], prompt: "{text}"`, "deliver_extra.chat_id: {channel} reads what keep leaves out"},
 		{github, "deliver: it, deliver_extra: {repo: a/b, pr_number: 1, issue_number: 1}", "has both pr_number and issue_number"},
 		{"type: email, host: mail.invalid, from: a@example.com", "deliver: it", "set to on the target, or chat_id in the route's"},
+		{"type: log, when: {field: severity, equals: high}", "deliver: it", `its when needs "severity", and the route has no output_schema`},
+		{"type: log, when: {all: [{field: output.level, gt: 3}]}", "deliver: it", `its when needs "level"`},
+		{"type: log, when: {field: severity, not_equals: low}", "deliver: it", ""},
 		{slack, "deliver_extra: {chat_id: C1}", ""},
 		{github, `deliver: [it, log], deliver_extra: {repo: a/b, pr_number: "{number}"}`, ""},
 	} {

@@ -46,6 +46,16 @@ func TestChatTakesSparseCalls(t *testing.T) {
 	}
 }
 
+func TestChatDropsThoughtsThatAServerLeavesInTheText(t *testing.T) {
+	t.Parallel()
+	for content, want := range map[string]string{`\n<think>Hm.</think>\n\nFull.`: "Full.", "Use <think> tags.": "Use <think> tags."} {
+		turn, _ := roundTrip(t, chat, `{"choices":[{"finish_reason":"stop","message":{"content":"`+content+`"}}]}`)
+		if turn.GetText() != want {
+			t.Errorf("%s gave %q", content, turn.GetText())
+		}
+	}
+}
+
 func TestChatCapGoesInTheChosenField(t *testing.T) {
 	t.Parallel()
 	server := modeltest.Start(t)

@@ -62,6 +62,7 @@ func TestErrorsGetTheirVerdictsInOneCall(t *testing.T) {
 			invalid("messages.1.content.0: `thinking` blocks cannot be modified"),
 			body(400, `{"error":{"param":"messages[0].content","message":"no tools here"}}`),
 			body(400, `{"error":{"param":"prompt","code":"content_filter"}}`),
+			body(400, `{"error":{"code":"tool_use_failed","message":"Failed to call a function; see the tools parameter"}}`),
 			body(403, `{"error":{"code":403,"message":"Flagged","metadata":{"reasons":["violence"]}}}`),
 			body(200, `{"status":"failed","output":[],"error":{"code":"invalid_prompt"}}`),
 		}},

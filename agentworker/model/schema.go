@@ -42,8 +42,12 @@ func (m *Model) instructions(q question) string {
 	if len(q.Schema) == 0 || m.atMaker && q.format != unfit || strings.Contains(q.System, string(q.Schema)) {
 		return q.System
 	}
-	return strings.TrimLeft(q.System+"\n\n", "\n") +
-		"Your final answer must be JSON alone, with no code fence, and valid against this JSON Schema:\n" + string(q.Schema)
+	return strings.TrimLeft(q.System+"\n\n", "\n") + SchemaRule(q.Schema)
+}
+
+// SchemaRule asks in words for an answer that fits a schema.
+func SchemaRule(schema []byte) string {
+	return "Your final answer must be JSON alone, with no code fence, and valid against this JSON Schema:\n" + string(schema)
 }
 
 // strictRules is the part of JSON Schema that a provider enforces. Both want every object closed.

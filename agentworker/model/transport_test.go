@@ -66,14 +66,17 @@ func TestUnknownModelHolds(t *testing.T) {
 	})
 }
 
-func TestSilenceIsTheServicesFaultAndCancellingIsNot(t *testing.T) {
+func TestATimeoutIsCountedAndCancellingIsNoFault(t *testing.T) {
 	t.Parallel()
 	eachAPI(t, func(t *testing.T, server *modeltest.Server, cfg model.Config) {
 		patient := open(t, cfg)
 		cfg.Timeout = setting.Duration(20 * time.Millisecond)
 		server.Script(modeltest.Answer{Delay: time.Hour})
-		_, err := open(t, cfg).Ask(t.Context(), hello)
-		faulttest.Want(t, err, fault.Hold, fault.Unavailable, "within 20ms")
+		answer, err := open(t, cfg).Ask(t.Context(), hello)
+		faulttest.Want(t, err, fault.Retry, fault.Timeout, "within 20ms")
+		if answer.Usage.GetInputTokens() == 0 {
+			t.Error("a call that the provider may bill was not counted")
+		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%v passes for the caller's deadline", err)
 		}

@@ -113,18 +113,31 @@ func (s *Set) Tools(ctx context.Context) ([]*Tool, error) {
 	return s.tools, nil
 }
 
+// wanted has the source's own names for the granted tools, sorted.
+func (s *Set) wanted() []string {
+	names := slices.Concat(s.config.Allow, s.config.Approve)
+	if fixed, ok := s.source.(interface{ names() []string }); ok && s.config.Allow == nil {
+		names = fixed.names()
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// OfferedNames is what a model would call the granted tools. It needs no connection.
+func (s *Set) OfferedNames() []string {
+	names := s.wanted()
+	for i, name := range names {
+		names[i] = offeredName(s.name, name)
+	}
+	return names
+}
+
 // grant makes the tools that the config names. The error tells of those that it could not make.
 func (s *Set) grant(listed *menu) ([]*Tool, error) {
 	known := listed.names()
-	wanted := slices.Concat(s.config.Allow, s.config.Approve)
-	if _, fixed := s.source.(interface{ names() []string }); fixed && s.config.Allow == nil {
-		wanted = slices.Clone(known)
-	}
-	slices.Sort(wanted)
-
 	var tools []*Tool
 	var problems, missing []string
-	for _, name := range slices.Compact(wanted) {
+	for _, name := range s.wanted() {
 		at := slices.Index(known, name)
 		if at < 0 {
 			missing = append(missing, strconv.Quote(name))

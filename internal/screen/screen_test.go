@@ -20,3 +20,9 @@ func TestNoTextActsOnTheTerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestNoTextEndsItsFence(t *testing.T) {
+	if got := screen.Fence("a\n````\nb"); got != "``````\na\n````\nb\n``````" {
+		t.Errorf("got %q", got)
+	}
+}

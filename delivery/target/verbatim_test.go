@@ -1,0 +1,30 @@
+package target_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/hookline/hookline/delivery/target/targettest"
+)
+
+func TestARenderedTemplatesValuesAreNotMarkdown(t *testing.T) {
+	t.Parallel()
+	message := saying("**a*b*c** on [x](y)")
+	message.Pieces = []uint32{2, 5, 6, 6}
+	for keys, want := range map[string]string{
+		"chat_id: 1":                          "<b>a*b*c</b> on [x](y)",
+		`chat_id: 1, template: "Now: {text}"`: "Now: <b>a*b*c</b> on [x](y)",
+	} {
+		if got := unpaced(t, targettest.Telegram(t), keys).one(message).Source; got != want {
+			t.Errorf("%s gave %q", keys, got)
+		}
+	}
+}
+
+func TestMarkupThatShowsNothingIsSentAsText(t *testing.T) {
+	t.Parallel()
+	got := unpaced(t, targettest.Telegram(t), "chat_id: 1").one(saying("[disk]: full")).Source
+	if !strings.Contains(got, "[disk]: full") {
+		t.Errorf("got %q", got)
+	}
+}
