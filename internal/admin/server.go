@@ -16,6 +16,7 @@ import (
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/secret"
 	"github.com/hookline/hookline/internal/status"
+	"github.com/hookline/hookline/internal/telemetry"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -29,6 +30,7 @@ type API struct {
 	Routes Routes
 	Bus    *bus.Bus
 	Status *status.Reporter
+	Fleet  *telemetry.Fleet
 	Pauses *bus.Pauses
 	Audit  *bus.AuditLog
 	// Loaded reports whether the broker has been found fit. Until then a list would lack the
@@ -55,6 +57,7 @@ func Handler(ready func() bool, metrics prometheus.Gatherer, api *API) http.Hand
 		}))
 		return mux
 	}
+	mux.Handle("GET /scale", endpoint(api.showScale))
 	mux.Handle("/", api.guard(api.routes()))
 	return mux
 }

@@ -44,6 +44,7 @@ type process struct {
 	metrics         *prometheus.Registry
 	webhooks, admin *port
 	ready           atomic.Bool
+	configFaulty    atomic.Bool
 }
 
 // Run runs the process until ctx ends, and then shuts it down in two steps: it stops taking work
@@ -97,6 +98,7 @@ func (p *process) bind(ctx context.Context) (err error) {
 func (p *process) serve(ctx context.Context) error {
 	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, pauses: p.bus.NewPauses(), log: p.Log}
 	p.routes.wiring = &wiring{bus: p.bus, roles: p.Roles, metrics: p.metrics, log: p.Log}
+	p.observe()
 	group, running := errgroup.WithContext(ctx)
 	if p.webhooks != nil {
 		p.routes.ingress = ingress.New(p.bus, p.Log, p.metrics)
@@ -106,7 +108,7 @@ func (p *process) serve(ctx context.Context) error {
 		group.Go(func() error { return p.webhooks.serve(p.routes.deferUnserved(p.routes.ingress)) })
 	}
 	group.Go(func() error {
-		return p.admin.serve(admin.Handler(func() bool { return p.ready.Load() && p.bus.Healthy() }, p.metrics, p.adminAPI()))
+		return p.admin.serve(admin.Handler(p.isReady, p.metrics, p.adminAPI()))
 	})
 
 	revision, err := p.routes.load(running)
@@ -135,13 +137,15 @@ func (p *process) adminAPI() *admin.API {
 	if !p.Roles.Admin {
 		return nil
 	}
+	reporter := status.NewReporter(p.bus, p.routes.pauses, p.routes.plans)
 	return &admin.API{
 		Token:     p.Settings.AdminToken,
 		ReadToken: p.Settings.AdminReadToken,
 		LetterAPI: p.letterAPI(),
 		Routes:    p.routes,
 		Bus:       p.bus,
-		Status:    status.NewReporter(p.bus, p.routes.pauses, p.routes.plans),
+		Status:    reporter,
+		Fleet:     p.watchFleet(reporter),
 		Pauses:    p.routes.pauses,
 		Audit:     p.bus.NewAuditLog(),
 		Loaded:    p.routes.loaded.Load,
@@ -169,7 +173,7 @@ func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscr
 }
 
 func (p *process) reloaded(ctx context.Context, cfg *config.Config, err error) {
-	if err != nil {
+	if p.configFaulty.Store(err != nil); err != nil {
 		p.Log.Error().Err(err).Msg("the changed config has a fault; the last good one stays")
 		return
 	}

@@ -39,7 +39,8 @@ type Bus struct {
 	limiters             registry[rateLimit, *limiter]
 	ledger               *ledger
 	// probes has the *ending of each *pb.Job that is at work as a probe.
-	probes sync.Map
+	probes     sync.Map
+	observerOf func(StageName) Observer
 }
 
 // link lasts until the connection next breaks.

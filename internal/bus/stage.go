@@ -69,6 +69,7 @@ type stage struct {
 	fates    fateWriter
 	floor    floor
 	bodies   *byteBudget
+	observer Observer
 	current  atomic.Pointer[stageConfig]
 }
 
@@ -107,6 +108,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 		turn, err = s.awaitTurn(life.pull, t, job)
 	}
 	log := s.puller.log.With().Str("delivery_id", job.GetDeliveryId()).Logger()
+	work := s.observer.Begin(life.work, job)
 	ending := ending{stage: s, job: job, turn: turn, began: time.Now(), sequence: t.sequence}
 	switch {
 	case readErr != nil:
@@ -114,14 +116,15 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	case err != nil:
 		ending.err = errInterrupted
 	default:
-		ending.outcome, ending.err = s.attempt(log.WithContext(life.work), t, &ending)
+		ending.outcome, ending.err = s.attempt(log.WithContext(work), t, &ending)
 		// Settling may wait long for room, and must not keep a whole floor waiting too.
 		turn.leave()
 		if turn.suspect != "" && !errors.Is(ending.err, errGuilty) {
 			_ = s.bus.DeleteState(life.settle, turn.suspect) // At worst it is given one death too many.
 		}
 	}
-	if !ending.settle(log.WithContext(life.settle)) {
+	settled := ending.settle(log.WithContext(life.settle))
+	if s.observer.End(work, job, ending.attempted(t, settled)); !settled {
 		return false
 	}
 	s.receipts.add(life.settle, t.record, ending.receipt)

@@ -117,6 +117,7 @@ func (w *Workers) start(config *stageConfig) runningStage {
 		floor:  floor{route: semaphore.NewWeighted(wholeFloor), process: w.runFloor, dock: w.dock},
 		bodies: newByteBudget(stageBytes, w.bodies),
 	}
+	s.observer = w.bus.observer(StageName{config.Route, config.Target})
 	s.current.Store(config)
 	from, log := w.bus.route(config.Route).events, w.bus.log.With().Str("route", config.Route)
 	if config.Target != "" {

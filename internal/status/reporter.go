@@ -48,24 +48,32 @@ type facts struct {
 
 // Report has the routes in the order of their names.
 func (r *Reporter) Report(ctx context.Context) (Report, error) {
+	f, err := r.gather(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	return f.report(), nil
+}
+
+func (r *Reporter) gather(ctx context.Context) (facts, error) {
 	f := facts{plans: map[bus.StageName]*Plan{}, holds: map[string]*pb.Hold{}, spent: map[string]budget.Amount{}}
 	for _, plan := range r.plans() {
 		f.plans[plan.StageName] = &plan
 	}
 	var err error
 	if f.Count, err = r.census.Take(ctx, slices.Collect(maps.Keys(f.plans))); err != nil {
-		return Report{}, err
+		return f, err
 	}
 	if f.pauses, err = r.pauses.Read(ctx); err != nil {
-		return Report{}, err
+		return f, err
 	}
 	for _, plan := range f.plans {
 		if err := r.readState(ctx, &f, plan); err != nil {
-			return Report{}, err
+			return f, err
 		}
 	}
 	f.now = time.Now()
-	return f.report(), nil
+	return f, nil
 }
 
 func (r *Reporter) readState(ctx context.Context, f *facts, plan *Plan) (err error) {
