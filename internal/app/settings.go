@@ -12,6 +12,7 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/rs/zerolog"
 
+	"github.com/hookline/hookline/ingress/api"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
 	"github.com/hookline/hookline/internal/outbound"
@@ -34,6 +35,11 @@ type Settings struct {
 	WebhookKey    string       `env:"HOOKLINE_WEBHOOK_TLS_KEY"`
 	WebhookSecret secret.Value `env:"WEBHOOK_SECRET"`
 	SecretKey     secret.Value `env:"HOOKLINE_SECRET_KEY"`
+
+	APIAddr   string       `env:"HOOKLINE_API_ADDR" envDefault:"127.0.0.1:8642"`
+	APICert   string       `env:"HOOKLINE_API_TLS_CERT"`
+	APITLSKey string       `env:"HOOKLINE_API_TLS_KEY"`
+	APIKey    secret.Value `env:"API_SERVER_KEY"`
 
 	AdminAddr  string       `env:"HOOKLINE_ADMIN_ADDR" envDefault:"127.0.0.1:8645"`
 	AdminURL   string       `env:"HOOKLINE_ADMIN_URL"`
@@ -87,7 +93,12 @@ func ReadSettings(environ []string) (Settings, error) {
 	if !s.AdminReadToken.IsZero() && s.AdminReadToken.Reveal() == s.AdminToken.Reveal() {
 		return s, errors.New("HOOKLINE_ADMIN_READ_TOKEN is the same as HOOKLINE_ADMIN_TOKEN, so it could change everything; make another")
 	}
-	for name, addr := range map[string]string{"HOOKLINE_WEBHOOK_ADDR": s.WebhookAddr, "HOOKLINE_ADMIN_ADDR": s.AdminAddr} {
+	if err := api.CheckSecret(s.APIKey); err != nil && !s.APIKey.IsZero() {
+		return s, fmt.Errorf("API_SERVER_KEY %w", err)
+	}
+	for name, addr := range map[string]string{
+		"HOOKLINE_WEBHOOK_ADDR": s.WebhookAddr, "HOOKLINE_API_ADDR": s.APIAddr, "HOOKLINE_ADMIN_ADDR": s.AdminAddr,
+	} {
 		if _, _, err := net.SplitHostPort(addr); err != nil {
 			return s, fmt.Errorf("%s: %q is not a host and port, such as 127.0.0.1:8644 or :8644", name, addr)
 		}
@@ -104,6 +115,7 @@ func (s Settings) ConfigOptions(roles Roles, client *outbound.Client) config.Opt
 		Needs:         config.Needs{Ingress: roles.Ingress, Worker: roles.Worker, Delivery: roles.Delivery},
 		Getenv:        s.Getenv,
 		DefaultSecret: s.WebhookSecret,
+		APIKey:        s.APIKey,
 		Loopback:      isLoopback(s.WebhookAddr),
 		Client:        client,
 	}

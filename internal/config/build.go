@@ -51,6 +51,7 @@ func (b builder) build(decoded document) {
 	for name, cfg := range inOrder(b.root.Get("routes"), decoded.Routes) {
 		b.config.Routes = append(b.config.Routes, b.route(name, cfg))
 	}
+	b.buildAPI(decoded.API)
 }
 
 // inOrder yields a decoded map in the order of the file.
@@ -81,6 +82,8 @@ func (b builder) addModel(name string, cfg model.Config) {
 func checkName(name string, taken iter.Seq[string]) error {
 	for other := range taken {
 		switch {
+		case other == name && name == keyRoutePrefix+defaultKey:
+			return fmt.Errorf("%q is kept for the route of API_SERVER_KEY; use another name", name)
 		case other == name:
 			return fmt.Errorf("%q is in the config file already; use another name", name)
 		case strings.EqualFold(other, name):

@@ -24,6 +24,8 @@ type Options struct {
 	Getenv func(string) string
 	// DefaultSecret serves a route that names none.
 	DefaultSecret secret.Value
+	// APIKey is API_SERVER_KEY.
+	APIKey secret.Value
 	// Loopback means that only this machine can reach the webhook address.
 	Loopback bool
 	// Client is shared by the models, tools and targets. By default they get a new one.
@@ -39,6 +41,7 @@ type Config struct {
 	Toolsets map[string]*Toolset
 	// Targets has the log too.
 	Targets map[string]*Target
+	API     API
 
 	modelNames []string
 	skillsDirs []string

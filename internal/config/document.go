@@ -24,6 +24,7 @@ type document struct {
 	SkillsDir []setting.Path           `yaml:"skills_dir"`
 	Targets   map[string]target.Config `yaml:"targets"`
 	Routes    map[string]RouteConfig   `yaml:"routes"`
+	API       apiDocument              `yaml:"api"`
 }
 
 // RouteConfig is all the keys of a route. Each part belongs to the package that acts on it.
@@ -66,6 +67,9 @@ var sharedRunKeys = []string{"tools", "memory", "max_steps", "budget", "review",
 
 // value reports whether the roles need the value at path.
 func (n Needs) value(path []string) bool {
+	if len(path) > 0 && path[0] == "api" {
+		return n.apiValue(path[1:])
+	}
 	if len(path) < keyDepth {
 		return n.Worker || len(path) == 0 || path[0] != "skills_dir"
 	}

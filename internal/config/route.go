@@ -25,6 +25,8 @@ type Route struct {
 	// Toolsets are those that the route is granted.
 	Toolsets []*Toolset
 	RouteDelivery
+	// ForAPI marks the route of an API key, whose results are kept and not delivered.
+	ForAPI bool
 }
 
 // Route returns the route of that name, or nil.
@@ -52,6 +54,7 @@ func (c *Config) routeNames(yield func(string) bool) {
 			return
 		}
 	}
+	c.keyRouteNames(yield)
 }
 
 func (b builder) route(name string, cfg RouteConfig) *Route {

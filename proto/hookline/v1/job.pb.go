@@ -124,7 +124,9 @@ type Job struct {
 	// to be grouped.
 	GroupKey string `protobuf:"bytes,20,opt,name=group_key,json=groupKey,proto3" json:"group_key,omitempty"`
 	// Set for the run of a group, whose event is then that of its latest member.
-	Group         *Group `protobuf:"bytes,21,opt,name=group,proto3" json:"group,omitempty"`
+	Group *Group `protobuf:"bytes,21,opt,name=group,proto3" json:"group,omitempty"`
+	// Set for a request to the API, and for its result.
+	Call          *Call `protobuf:"bytes,22,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +315,13 @@ func (x *Job) GetGroupKey() string {
 func (x *Job) GetGroup() *Group {
 	if x != nil {
 		return x.Group
+	}
+	return nil
+}
+
+func (x *Job) GetCall() *Call {
+	if x != nil {
+		return x.Call
 	}
 	return nil
 }
@@ -981,7 +990,7 @@ var File_hookline_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17hookline/v1/group.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\xe0\x06\n" +
+	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16hookline/v1/call.proto\x1a\x17hookline/v1/group.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\x87\a\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05route\x18\x02 \x01(\tR\x05route\x12\x1f\n" +
@@ -1010,7 +1019,8 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\x06origin\x18\x12 \x01(\v2\x13.hookline.v1.OriginR\x06origin\x121\n" +
 	"\bredriven\x18\x13 \x01(\v2\x15.hookline.v1.RedrivenR\bredriven\x12\x1b\n" +
 	"\tgroup_key\x18\x14 \x01(\tR\bgroupKey\x12(\n" +
-	"\x05group\x18\x15 \x01(\v2\x12.hookline.v1.GroupR\x05group\x1a8\n" +
+	"\x05group\x18\x15 \x01(\v2\x12.hookline.v1.GroupR\x05group\x12%\n" +
+	"\x04call\x18\x16 \x01(\v2\x11.hookline.v1.CallR\x04call\x1a8\n" +
 	"\n" +
 	"LanesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1119,12 +1129,13 @@ var file_hookline_v1_job_proto_goTypes = []any{
 	(*Origin)(nil),                // 12: hookline.v1.Origin
 	(*Redriven)(nil),              // 13: hookline.v1.Redriven
 	(*Group)(nil),                 // 14: hookline.v1.Group
-	(*Checkpoint)(nil),            // 15: hookline.v1.Checkpoint
-	(*Approval)(nil),              // 16: hookline.v1.Approval
-	(*Usage)(nil),                 // 17: hookline.v1.Usage
-	(*Step)(nil),                  // 18: hookline.v1.Step
-	(Recovery)(0),                 // 19: hookline.v1.Recovery
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*Call)(nil),                  // 15: hookline.v1.Call
+	(*Checkpoint)(nil),            // 16: hookline.v1.Checkpoint
+	(*Approval)(nil),              // 17: hookline.v1.Approval
+	(*Usage)(nil),                 // 18: hookline.v1.Usage
+	(*Step)(nil),                  // 19: hookline.v1.Step
+	(Recovery)(0),                 // 20: hookline.v1.Recovery
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
 }
 var file_hookline_v1_job_proto_depIdxs = []int32{
 	11, // 0: hookline.v1.Job.accepted_at:type_name -> google.protobuf.Timestamp
@@ -1136,24 +1147,25 @@ var file_hookline_v1_job_proto_depIdxs = []int32{
 	12, // 6: hookline.v1.Job.origin:type_name -> hookline.v1.Origin
 	13, // 7: hookline.v1.Job.redriven:type_name -> hookline.v1.Redriven
 	14, // 8: hookline.v1.Job.group:type_name -> hookline.v1.Group
-	15, // 9: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
-	16, // 10: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
-	1,  // 11: hookline.v1.Event.draft:type_name -> hookline.v1.Job
-	17, // 12: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
-	18, // 13: hookline.v1.Result.steps:type_name -> hookline.v1.Step
-	10, // 14: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
-	19, // 15: hookline.v1.Result.recovery:type_name -> hookline.v1.Recovery
-	11, // 16: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
-	11, // 17: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
-	8,  // 18: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
-	0,  // 19: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
-	20, // 20: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
-	11, // 21: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	15, // 9: hookline.v1.Job.call:type_name -> hookline.v1.Call
+	16, // 10: hookline.v1.Event.checkpoint:type_name -> hookline.v1.Checkpoint
+	17, // 11: hookline.v1.Event.approval:type_name -> hookline.v1.Approval
+	1,  // 12: hookline.v1.Event.draft:type_name -> hookline.v1.Job
+	18, // 13: hookline.v1.Result.usage:type_name -> hookline.v1.Usage
+	19, // 14: hookline.v1.Result.steps:type_name -> hookline.v1.Step
+	10, // 15: hookline.v1.Result.extra:type_name -> hookline.v1.Result.ExtraEntry
+	20, // 16: hookline.v1.Result.recovery:type_name -> hookline.v1.Recovery
+	11, // 17: hookline.v1.Attempt.failed_at:type_name -> google.protobuf.Timestamp
+	11, // 18: hookline.v1.DeadLetter.failed_at:type_name -> google.protobuf.Timestamp
+	8,  // 19: hookline.v1.Receipts.receipts:type_name -> hookline.v1.Receipt
+	0,  // 20: hookline.v1.Receipt.outcome:type_name -> hookline.v1.Outcome
+	21, // 21: hookline.v1.Receipt.took:type_name -> google.protobuf.Duration
+	11, // 22: hookline.v1.Receipt.settled_at:type_name -> google.protobuf.Timestamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_job_proto_init() }
@@ -1161,6 +1173,7 @@ func file_hookline_v1_job_proto_init() {
 	if File_hookline_v1_job_proto != nil {
 		return
 	}
+	file_hookline_v1_call_proto_init()
 	file_hookline_v1_group_proto_init()
 	file_hookline_v1_redrive_proto_init()
 	file_hookline_v1_run_proto_init()

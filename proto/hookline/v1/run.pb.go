@@ -251,6 +251,8 @@ type Checkpoint struct {
 	Preface string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
 	// The time of the last failure before the latest redrive that the run has dealt with.
 	RedrivenAfter *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=redriven_after,json=redrivenAfter,proto3" json:"redriven_after,omitempty"`
+	// What the caller of the API has been told so far.
+	Journal       []*JournalEntry `protobuf:"bytes,9,rep,name=journal,proto3" json:"journal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,6 +339,13 @@ func (x *Checkpoint) GetPreface() string {
 func (x *Checkpoint) GetRedrivenAfter() *timestamppb.Timestamp {
 	if x != nil {
 		return x.RedrivenAfter
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetJournal() []*JournalEntry {
+	if x != nil {
+		return x.Journal
 	}
 	return nil
 }
@@ -960,7 +969,7 @@ var File_hookline_v1_run_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/run.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x02\n" +
+	"\x15hookline/v1/run.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16hookline/v1/call.proto\"\x81\x03\n" +
 	"\n" +
 	"Checkpoint\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\rR\brevision\x12'\n" +
@@ -970,7 +979,8 @@ const file_hookline_v1_run_proto_rawDesc = "" +
 	"\tnext_call\x18\x05 \x01(\x0e2\x16.hookline.v1.CallStateR\bnextCall\x12\x14\n" +
 	"\x05basis\x18\x06 \x01(\fR\x05basis\x12\x18\n" +
 	"\apreface\x18\a \x01(\tR\apreface\x12A\n" +
-	"\x0eredriven_after\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\rredrivenAfter\"\xd6\x01\n" +
+	"\x0eredriven_after\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\rredrivenAfter\x123\n" +
+	"\ajournal\x18\t \x03(\v2\x19.hookline.v1.JournalEntryR\ajournal\"\xd6\x01\n" +
 	"\x04Turn\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.hookline.v1.RoleR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12+\n" +
@@ -1073,7 +1083,8 @@ var file_hookline_v1_run_proto_goTypes = []any{
 	(*Memory)(nil),                // 11: hookline.v1.Memory
 	(*Approval)(nil),              // 12: hookline.v1.Approval
 	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*JournalEntry)(nil),          // 14: hookline.v1.JournalEntry
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_hookline_v1_run_proto_depIdxs = []int32{
 	5,  // 0: hookline.v1.Checkpoint.turns:type_name -> hookline.v1.Turn
@@ -1081,21 +1092,22 @@ var file_hookline_v1_run_proto_depIdxs = []int32{
 	9,  // 2: hookline.v1.Checkpoint.steps:type_name -> hookline.v1.Step
 	0,  // 3: hookline.v1.Checkpoint.next_call:type_name -> hookline.v1.CallState
 	13, // 4: hookline.v1.Checkpoint.redriven_after:type_name -> google.protobuf.Timestamp
-	1,  // 5: hookline.v1.Turn.role:type_name -> hookline.v1.Role
-	6,  // 6: hookline.v1.Turn.calls:type_name -> hookline.v1.ToolCall
-	7,  // 7: hookline.v1.Turn.results:type_name -> hookline.v1.ToolResult
-	13, // 8: hookline.v1.Step.began_at:type_name -> google.protobuf.Timestamp
-	14, // 9: hookline.v1.Step.took:type_name -> google.protobuf.Duration
-	8,  // 10: hookline.v1.Step.usage:type_name -> hookline.v1.Usage
-	13, // 11: hookline.v1.Approval.asked_at:type_name -> google.protobuf.Timestamp
-	2,  // 12: hookline.v1.Approval.kind:type_name -> hookline.v1.ApprovalKind
-	13, // 13: hookline.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	3,  // 14: hookline.v1.Approval.decision:type_name -> hookline.v1.Decision
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 5: hookline.v1.Checkpoint.journal:type_name -> hookline.v1.JournalEntry
+	1,  // 6: hookline.v1.Turn.role:type_name -> hookline.v1.Role
+	6,  // 7: hookline.v1.Turn.calls:type_name -> hookline.v1.ToolCall
+	7,  // 8: hookline.v1.Turn.results:type_name -> hookline.v1.ToolResult
+	13, // 9: hookline.v1.Step.began_at:type_name -> google.protobuf.Timestamp
+	15, // 10: hookline.v1.Step.took:type_name -> google.protobuf.Duration
+	8,  // 11: hookline.v1.Step.usage:type_name -> hookline.v1.Usage
+	13, // 12: hookline.v1.Approval.asked_at:type_name -> google.protobuf.Timestamp
+	2,  // 13: hookline.v1.Approval.kind:type_name -> hookline.v1.ApprovalKind
+	13, // 14: hookline.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	3,  // 15: hookline.v1.Approval.decision:type_name -> hookline.v1.Decision
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_run_proto_init() }
@@ -1103,6 +1115,7 @@ func file_hookline_v1_run_proto_init() {
 	if File_hookline_v1_run_proto != nil {
 		return
 	}
+	file_hookline_v1_call_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
