@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -69,30 +67,16 @@ func (s *session) printApproval(a admin.Approval) error {
 	facts.field("Delivery id", a.DeliveryID)
 	facts.field("Asks to", a.Subject)
 	for _, key := range slices.Sorted(maps.Keys(a.Extra)) {
-		facts.field("With "+key, spellOut(a.Extra[key]))
+		facts.field("With "+key, screen.SpellOut(a.Extra[key]))
 	}
 	facts.field("Asked", clock(a.AskedAt))
 	facts.field("Expires", clock(a.ExpiresAt)+", which counts as a rejection")
 	if err := facts.flush(); err != nil {
 		return err
 	}
-	s.printBlock("Exactly", spellOut(a.Detail))
-	s.printBlock("Structured answer", spellOut(string(a.Output)))
+	s.printBlock("Exactly", screen.SpellOut(a.Detail))
+	s.printBlock("Structured answer", screen.SpellOut(string(a.Output)))
 	return nil
-}
-
-// spellOut names each character that a terminal would hide or obey, so that a person approves
-// nothing unseen.
-func spellOut(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r == '\n' || r == '\t' || (unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)) {
-			out.WriteRune(r)
-		} else {
-			fmt.Fprintf(&out, "<%U>", r)
-		}
-	}
-	return out.String()
 }
 
 func (s *session) decideCommand(verdict admin.Verdict, done, short string) *cobra.Command {

@@ -14,6 +14,7 @@ import (
 	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/app"
 	"github.com/hookline/hookline/internal/screen"
+	"github.com/hookline/hookline/internal/wording"
 )
 
 const (
@@ -80,7 +81,7 @@ type lineMeter struct {
 }
 
 func (m *lineMeter) show(job dlq.Job) {
-	if line := withWait(redriveTotals(job), job); line != m.shown && time.Since(m.shownAt) >= progressLines {
+	if line := withWait(wording.Totals(job), job); line != m.shown && time.Since(m.shownAt) >= progressLines {
 		m.shown, m.shownAt = line, time.Now()
 		fmt.Fprintln(m.out, line)
 	}

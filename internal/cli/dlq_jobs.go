@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/wording"
 )
 
 func (s *session) dlqJobsCommand() *cobra.Command {
@@ -71,27 +71,9 @@ func (s *session) printRedrive(job dlq.Job) error {
 	facts.field("State", string(job.State))
 	facts.field("Because", job.Reason)
 	facts.field("Waiting on", job.WaitingOn)
-	facts.field("Totals", dlq.Count(job.Total)+": "+redriveTotals(job))
+	facts.field("Totals", dlq.Count(job.Total)+": "+wording.Totals(job))
 	facts.field("Last error", job.LastError)
 	return facts.flush()
-}
-
-// redriveTotals names each part of the total that is not zero.
-func redriveTotals(job dlq.Job) string {
-	var parts []string
-	add := func(count int64, what string) {
-		if count > 0 {
-			parts = append(parts, humanize.Comma(count)+" "+what)
-		}
-	}
-	add(job.Delivered, "delivered")
-	add(job.Silent, "with nothing to send")
-	add(job.Parked, "waiting for approval")
-	add(job.Failed, "failed again")
-	add(job.Pending, "on their way")
-	add(job.Gone, "removed by someone else")
-	add(job.Left, "not sent")
-	return strings.Join(parts, ", ")
 }
 
 func (s *session) followToOutcome(ctx context.Context, api *admin.Client, job dlq.Job, asJSON bool) error {
@@ -118,9 +100,9 @@ func (s *session) printOutcome(job dlq.Job, asJSON bool) error {
 	case job.Total == 0:
 		fmt.Fprintln(s.Stdout, "Redrove 0 dead letters.")
 	case job.Left+job.Gone == 0:
-		fmt.Fprintf(s.Stdout, "Redrove %s: %s.\n", dlq.Count(job.Total), redriveTotals(job))
+		fmt.Fprintf(s.Stdout, "Redrove %s: %s.\n", dlq.Count(job.Total), wording.Totals(job))
 	default:
-		fmt.Fprintf(s.Stdout, "Redrove %s of %s: %s.\n", humanize.Comma(job.Total-job.Left-job.Gone), dlq.Count(job.Total), redriveTotals(job))
+		fmt.Fprintf(s.Stdout, "Redrove %s of %s: %s.\n", humanize.Comma(job.Total-job.Left-job.Gone), dlq.Count(job.Total), wording.Totals(job))
 	}
 	if job.Skipped > 0 {
 		fmt.Fprintf(s.Stdout, "Skipped %s; --dry-run says why.\n", dlq.Count(job.Skipped))

@@ -2,19 +2,14 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/wording"
 )
 
 func (s *session) dlqRedriveCommand() *cobra.Command {
@@ -67,15 +62,9 @@ func (s *session) dlqRedriveCommand() *cobra.Command {
 }
 
 func rateInto(perSecond *float64) func(string) error {
-	return func(text string) error {
-		number, unit, _ := strings.Cut(text, "/")
-		seconds := map[string]float64{"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}[unit]
-		count, err := strconv.ParseFloat(number, 64)
-		if err != nil || seconds == 0 || count <= 0 {
-			return errors.New("write it as 50, 50/s, 20/m or 500/h")
-		}
-		*perSecond = count / seconds
-		return nil
+	return func(text string) (err error) {
+		*perSecond, err = wording.ReadRate(text)
+		return err
 	}
 }
 
@@ -105,30 +94,8 @@ func (s *session) confirmRedrive(ctx context.Context, api *admin.Client, request
 
 func printPlan(out io.Writer, plan dlq.Plan) error {
 	facts := newTable(out)
-	if plan.Letters > 0 {
-		calls, lasts := "0", "no rate limit applies; it goes as fast as the stages take it"
-		if plan.ModelCalls > 0 {
-			calls = humanize.Comma(int64(plan.ModelCalls)) + ", and more where a run uses tools"
-		}
-		if plan.LimitedBy != "" {
-			lasts = fmt.Sprintf("about %s, set by %s", time.Duration(math.Ceil(min(plan.Seconds, 1e9)))*time.Second, plan.LimitedBy)
-		}
-		facts.field("Model calls", calls)
-		facts.field("Time", lasts)
-	}
-	if plan.Digests > 0 {
-		facts.field("Digests", fmt.Sprintf("%d, which quote only their last letters; `hookline dlq export` keeps them all", plan.Digests))
-	}
-	stay := func(count int, why string) {
-		if count > 0 {
-			facts.field("Skipped", humanize.Comma(int64(count))+" "+why)
-		}
-	}
-	stay(plan.Skipped.Corrupt, "corrupt")
-	stay(plan.Skipped.NoEvent, "without their event, which a rerun needs")
-	stay(plan.Skipped.NoAnswer, "without an answer, which a digest needs")
-	for _, obstacle := range plan.Obstacles {
-		facts.field("In the way", obstacle)
+	for _, fact := range wording.Plan(plan) {
+		facts.field(fact.Name, fact.Value)
 	}
 	return facts.flush()
 }

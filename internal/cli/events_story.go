@@ -3,15 +3,12 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/hookline/hookline/internal/status"
 	"github.com/hookline/hookline/internal/story"
+	"github.com/hookline/hookline/internal/wording"
 )
 
 // What keeps a story on one screen.
@@ -32,7 +29,7 @@ func (s *session) printStory(told story.Story, full bool) error {
 		facts.field("Targets", deliveriesCell(told.Event))
 	}
 	if told.Tokens > 0 {
-		facts.field("Spent", humanize.Comma(told.Tokens)+" tokens"+costing(told.Cost))
+		facts.field("Spent", wording.Spent(told.Event))
 	}
 	if told.PayloadBytes > 0 {
 		facts.field("Payload", status.Size(int64(told.PayloadBytes)))
@@ -58,39 +55,15 @@ func (s *session) printStory(told story.Story, full bool) error {
 	return nil
 }
 
-// writeTimeline folds a failure that repeats into one line.
 func writeTimeline(rows *table, told story.Story, full bool) {
-	for rest := told.Timeline; len(rest) > 0; {
-		moment, repeats := rest[0], 1
-		for !full && moment.Kind == story.KindFailed && repeats < len(rest) &&
-			rest[repeats].Kind == moment.Kind && rest[repeats].Name == moment.Name && rest[repeats].Text == moment.Text {
-			repeats++
-		}
-		text := moment.Text
+	for _, beat := range wording.Timeline(told, !full) {
 		if !full {
-			text = shorten(text, momentRunes)
+			beat.Text = shorten(beat.Text, momentRunes)
 		}
-		details := []string{moment.Name, measures(moment), text, pointer(moment)}
-		if repeats > 1 {
-			details[1] = fmt.Sprintf("%d times, until +%s", repeats, status.Span(rest[repeats-1].At.Sub(told.AcceptedAt)))
-		}
-		rows.row(moment.At.Local().Format("15:04:05.000"), "+"+status.Span(moment.At.Sub(told.AcceptedAt)), string(moment.Kind),
+		details := []string{beat.Name, beat.Measures, beat.Text, pointer(beat.Moment)}
+		rows.row(beat.At.Local().Format("15:04:05.000"), beat.After, string(beat.Kind),
 			strings.Join(slices.DeleteFunc(details, func(detail string) bool { return detail == "" }), " · "))
-		rest = rest[repeats:]
 	}
-}
-
-func measures(m story.Moment) (text string) {
-	if m.TookSeconds > 0 {
-		text = seconds(m.TookSeconds)
-	}
-	if m.Kind == story.KindModel {
-		text += fmt.Sprintf(", %s tokens in, %s out%s", humanize.Comma(m.InputTokens), humanize.Comma(m.OutputTokens), costing(m.Cost))
-	}
-	if m.Failed && (m.Kind == story.KindModel || m.Kind == story.KindTool) {
-		text += ", failed"
-	}
-	return strings.TrimPrefix(text, ", ")
 }
 
 func pointer(m story.Moment) string {
@@ -103,15 +76,6 @@ func pointer(m story.Moment) string {
 		return "hookline dlq show " + m.ID
 	}
 }
-
-func costing(cost float64) string {
-	if cost == 0 {
-		return ""
-	}
-	return ", costing " + humanize.Ftoa(cost)
-}
-
-func seconds(count float64) string { return status.Span(time.Duration(count * float64(time.Second))) }
 
 func opening(answer string) string {
 	lines := strings.SplitAfterN(shorten(answer, answerRunes), "\n", answerLines+1)

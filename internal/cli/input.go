@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/internal/app"
-	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/internal/wording"
 )
 
 var errNotConfirmed = errors.New("nothing was done; answer y, or pass --yes")
@@ -67,16 +67,7 @@ func (s *session) confirm(ctx context.Context, question string) error {
 // timeInto reads a flag that is a time, or a duration before now.
 func timeInto(t *time.Time) func(string) error {
 	return func(text string) (err error) {
-		var ago setting.Duration
-		if ago.UnmarshalText([]byte(text)) == nil {
-			*t = time.Now().Add(-time.Duration(ago))
-			return nil
-		}
-		for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-			if *t, err = time.ParseInLocation(layout, text, time.Local); err == nil {
-				return nil
-			}
-		}
-		return errors.New("write it as 2h, 2027-01-31, or 2027-01-31T09:00:00Z")
+		*t, err = wording.ReadTime(text, time.Local)
+		return err
 	}
 }

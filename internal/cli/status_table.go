@@ -12,14 +12,13 @@ import (
 
 	"github.com/hookline/hookline/internal/screen"
 	"github.com/hookline/hookline/internal/status"
+	"github.com/hookline/hookline/internal/wording"
 )
 
 const (
 	// manyRoutes is where idle ones would push the others off the screen.
 	manyRoutes = 15
-	// namedStages is how many of those that share a wait are named.
-	namedStages = 4
-	nothing     = "-"
+	nothing    = "-"
 )
 
 func writeStatus(page *bytes.Buffer, report status.Report, all bool) {
@@ -28,13 +27,10 @@ func writeStatus(page *bytes.Buffer, report status.Report, all bool) {
 		shown = slices.DeleteFunc(slices.Clone(shown), status.Route.Idle)
 	}
 	rows := newTable(page, "ROUTE", "QUEUED", "IN WORK", "TIMERS", "LANES", "PARKED", "OLDEST", "RATE", "CLEARS", "DEAD", "SPENT TODAY", "ROOM", "WAITS ON")
-	waits := waitList{stages: map[status.Wait][]string{}}
 	for _, route := range shown {
 		rows.row(stageRow(route.Name, route.Stage, report.At, spendCell(route.Spend), status.Size(route.Room.LeftBytes))...)
-		waits.add(route.Name, route.Waits)
 		for _, target := range route.Targets {
 			rows.row(stageRow("  → "+target.Name, target, report.At, "", "")...)
-			waits.add(route.Name+" → "+target.Name, target.Waits)
 		}
 	}
 	_ = rows.flush() // A buffer takes everything.
@@ -43,8 +39,7 @@ func writeStatus(page *bytes.Buffer, report status.Report, all bool) {
 	} else if len(shown) == 0 {
 		fmt.Fprintln(page, "There are no routes.")
 	}
-	waits.add("no route", report.Waits)
-	waits.write(page, report.At)
+	writeWaits(page, report)
 }
 
 func stageRow(name string, stage status.Stage, now time.Time, spend, room string) []string {
@@ -60,7 +55,7 @@ func stageRow(name string, stage status.Stage, now time.Time, spend, room string
 		oldest = status.Span(now.Sub(stage.OldestAt))
 	}
 	if stage.ClearsInSeconds > 0 {
-		clears = seconds(stage.ClearsInSeconds)
+		clears = wording.Seconds(stage.ClearsInSeconds)
 	}
 	for _, wait := range stage.Waits {
 		reasons = append(reasons, string(wait.Reason))
@@ -82,61 +77,24 @@ func countCell(count int) string {
 }
 
 func rateCell(perSecond float64) string {
-	switch {
-	case perSecond == 0:
+	if perSecond == 0 {
 		return nothing
-	case perSecond < 1:
-		return fmt.Sprintf("%.0f/min", perSecond*60)
-	default:
-		return fmt.Sprintf("%.0f/s", perSecond)
 	}
+	return wording.Rate(perSecond)
 }
 
 func spendCell(spend *status.Spend) string {
 	if spend == nil {
 		return nothing
 	}
-	short := func(tokens int64) string {
-		return strings.ReplaceAll(humanize.SIWithDigits(float64(tokens), 1, ""), " ", "")
-	}
-	cell := short(spend.Tokens)
-	if spend.TokenLimit > 0 {
-		cell += "/" + short(spend.TokenLimit)
-	}
-	cell += " tokens"
-	if spend.Cost+spend.CostLimit > 0 {
-		cell += fmt.Sprintf(", %.2f", spend.Cost)
-	}
-	if spend.CostLimit > 0 {
-		cell += fmt.Sprintf("/%.2f", spend.CostLimit)
-	}
-	return cell
+	return wording.Spend(*spend)
 }
 
-// waitList says each wait once, however many stages share it.
-type waitList struct {
-	order  []status.Wait
-	stages map[status.Wait][]string
-}
-
-func (l *waitList) add(stage string, waits []status.Wait) {
-	for _, wait := range waits {
-		if l.stages[wait] == nil {
-			l.order = append(l.order, wait)
-		}
-		l.stages[wait] = append(l.stages[wait], stage)
-	}
-}
-
-func (l *waitList) write(page *bytes.Buffer, now time.Time) {
-	for _, wait := range l.order {
-		stages := l.stages[wait]
-		heading := strings.Join(stages[:min(len(stages), namedStages)], ", ")
-		if more := len(stages) - namedStages; more > 0 {
-			heading += fmt.Sprintf(" and %d more", more)
-		}
+func writeWaits(page *bytes.Buffer, report status.Report) {
+	for _, wait := range wording.Waits(report) {
+		heading := wait.Where()
 		if !wait.Since.IsZero() {
-			heading += fmt.Sprintf(", since %s (%s)", clock(wait.Since), status.Span(now.Sub(wait.Since)))
+			heading += fmt.Sprintf(", since %s (%s)", clock(wait.Since), status.Span(report.At.Sub(wait.Since)))
 		}
 		fmt.Fprintf(page, "\n%s:\n  %s\n  %s\n", screen.Line(heading), screen.Line(wait.Text), screen.Line(wait.Next))
 	}

@@ -2,6 +2,7 @@
 package screen
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -33,4 +34,18 @@ func Fence(text string) string {
 		fence += fence
 	}
 	return fence + "\n" + text + "\n" + fence
+}
+
+// SpellOut names each character that a terminal or a browser would hide or obey, so that a person approves
+// nothing unseen.
+func SpellOut(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' || (unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)) {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, "<%U>", r)
+		}
+	}
+	return out.String()
 }
