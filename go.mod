@@ -31,6 +31,7 @@ require (
 	github.com/tidwall/gjson v1.21.0
 	github.com/tidwall/sjson v1.2.5
 	github.com/twmb/franz-go v1.22.3
+	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260421215025-4e7a1e1569ac
 	github.com/twmb/franz-go/pkg/kmsg v1.15.1
 	github.com/wneessen/go-mail v0.8.1
 	github.com/yuin/goldmark v1.8.7

@@ -115,7 +115,7 @@ func (r *Records) Read(ctx context.Context, marks ownmark.Store, record Record) 
 // work on it, a route that has either stores none of its bytes. Its id says where the log has them.
 func (r *Records) Unreadable(record Record, why error) Entry {
 	job := bareJob(r.Route(), record.ID, time.Now())
-	if !r.minimises {
+	if job.EventType = r.kind.Of(record.Header).EventType(record.Header, nil); !r.minimises {
 		job.GetEvent().Payload = record.Value
 	}
 	return Entry{Offer: bus.Offer{Job: job}, Fault: fault.New(fault.Permanent, fault.Corrupt, "the record cannot be read: %w", why)}

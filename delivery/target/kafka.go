@@ -53,28 +53,37 @@ func (k *kafkaSender) post(ctx context.Context, p part) (receipt, error) {
 	if err != nil {
 		return receipt{}, err
 	}
-	record := &kgo.Record{Topic: k.topic, Key: []byte(k.keyOf(p.message)), Value: value, Headers: []kgo.RecordHeader{
+	record := kgo.Record{Topic: k.topic, Key: []byte(k.keyOf(p.message)), Value: value, Headers: []kgo.RecordHeader{
 		{Key: "content-type", Value: []byte("application/json")},
 		{Key: "hookline-id", Value: []byte(p.message.ID)},
 		{Key: "hookline-delivery-id", Value: []byte(p.message.DeliveryID)},
 		{Key: kafkaconn.RouteHeader, Value: []byte(p.message.Route)},
 	}}
-	client, err := k.borrow()
-	if err != nil {
-		return receipt{}, k.cluster.Judge(err)
+	sent, alone, err := k.produce(ctx, k.producers, record)
+	if err != nil && !alone && fault.Of(err).Verdict == fault.Permanent {
+		// A broker refuses a whole batch for one record, so only a send by itself shows whose fault it is.
+		sent, _, err = k.produce(ctx, &producers{cluster: k.cluster, closed: true}, record)
 	}
-	defer k.giveBack(client)
-	if err = client.produce(ctx, record, k.timeout); err == nil {
-		return receipt{reply: fmt.Sprintf("partition %d, offset %d", record.Partition, record.Offset)}, nil
+	return sent, err
+}
+
+// produce also reports whether the record had its client to itself.
+func (k *kafkaSender) produce(ctx context.Context, from *producers, record kgo.Record) (_ receipt, alone bool, _ error) {
+	client, err := from.borrow()
+	if err != nil {
+		return receipt{}, true, k.cluster.Judge(err)
+	}
+	if err = client.produce(ctx, &record, k.timeout); err == nil {
+		return receipt{reply: fmt.Sprintf("partition %d, offset %d", record.Partition, record.Offset)}, from.giveBack(client), nil
 	}
 	if ctx.Err() != nil {
-		return receipt{}, ctx.Err()
+		return receipt{}, from.giveBack(client), ctx.Err()
 	}
 	failure := k.cluster.Judge(fmt.Errorf("topic %s: %w", k.topic, err))
 	if failure.Verdict == fault.Hold {
-		k.retire(client)
+		from.retire(client)
 	}
-	return receipt{}, failure
+	return receipt{}, from.giveBack(client), failure
 }
 
 // keyOf falls back on the delivery id, since a key that lacks a value would be the same for all such results.
@@ -87,7 +96,18 @@ func (k *kafkaSender) keyOf(message Message) string {
 	return message.DeliveryID
 }
 
-func (k *kafkaSender) probe(ctx context.Context) error { return k.cluster.Probe(ctx, k.topic) }
+func (k *kafkaSender) probe(ctx context.Context) error {
+	return k.cluster.Probe(func(client *kgo.Client) error {
+		described, err := kafkaconn.Describe(ctx, client, k.topic)
+		if err != nil {
+			return err
+		}
+		for _, topic := range described.Topics {
+			err = cmp.Or(err, kafkaconn.TopicError(topic))
+		}
+		return err
+	})
+}
 
 // Close lets go of the connections that the target keeps for itself, once the sends under way have ended.
 // A later send still works.

@@ -21,16 +21,22 @@ type producers struct {
 
 	mu      sync.Mutex
 	current *producer
-	closed  bool
+	// closed gives each send a client of its own.
+	closed bool
 }
 
 // producer is idempotent and waits for all in-sync replicas, as the client does by default.
 type producer struct {
 	client *kgo.Client
-	// sends is guarded by the lock of [producers].
-	sends int
+	// The lock of [producers] guards these. shared means that sends have overlapped since it was last idle.
+	sends  int
+	shared bool
 	// refusal is why the latest connection failed. The client itself only keeps trying.
 	refusal atomic.Pointer[error]
+	// lockedOut is closed once a login has failed with loginError, which no waiting mends.
+	lockedOut  chan struct{}
+	loginError error
+	lockOut    sync.Once
 }
 
 func (all *producers) borrow() (*producer, error) {
@@ -38,7 +44,7 @@ func (all *producers) borrow() (*producer, error) {
 	defer all.mu.Unlock()
 	p := all.current
 	if p == nil {
-		p = &producer{}
+		p = &producer{lockedOut: make(chan struct{})}
 		var err error
 		// The bus retries, and a record that could not be cancelled would hold its slot for good.
 		p.client, err = all.cluster.Connect(kgo.WithHooks(p), kgo.AllowIdempotentProduceCancellation(),
@@ -47,20 +53,22 @@ func (all *producers) borrow() (*producer, error) {
 			return nil, err
 		}
 	}
+	p.shared = p.sends > 0
 	if p.sends++; !all.closed {
 		all.current = p
 	}
 	return p, nil
 }
 
-func (all *producers) giveBack(p *producer) {
+func (all *producers) giveBack(p *producer) (alone bool) {
 	all.mu.Lock()
 	p.sends--
-	done := p.sends == 0 && p != all.current
+	alone, done := !p.shared, p.sends == 0 && p != all.current
 	all.mu.Unlock()
 	if done {
 		p.client.Close()
 	}
+	return alone
 }
 
 // retire makes later sends start afresh: a client never takes up a topic that was made again.
@@ -85,7 +93,12 @@ func (all *producers) close() {
 
 // OnBrokerConnect makes it a [kgo.HookBrokerConnect].
 func (p *producer) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	p.refusal.Store(&err)
+	if p.refusal.Store(&err); kafkaconn.Denied(err) {
+		p.lockOut.Do(func() {
+			p.loginError = err
+			close(p.lockedOut)
+		})
+	}
 }
 
 // produce returns on time even while a request hangs, which the client would wait for.
@@ -96,6 +109,8 @@ func (p *producer) produce(ctx context.Context, record *kgo.Record, timeout time
 	p.client.Produce(ctx, record, func(_ *kgo.Record, err error) { answer <- err })
 	select {
 	case err = <-answer:
+	case <-p.lockedOut:
+		err = p.loginError
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/kafkaconn"
 	"github.com/hookline/hookline/internal/setting"
@@ -44,7 +46,6 @@ type Source struct {
 // subscription is the settings that a running consumer cannot change.
 type subscription struct {
 	cluster        *kafkaconn.Cluster
-	brokers        []string
 	topics         []string
 	group          string
 	fromEarliest   bool
@@ -66,7 +67,6 @@ func NewSource(records *ingress.Records, cfg Config) (*Source, error) {
 	}
 	s := &Source{records: records, subscription: subscription{
 		cluster:        cluster,
-		brokers:        cfg.Connection.Brokers,
 		topics:         slices.Compact(slices.Sorted(slices.Values(cfg.Topics))),
 		group:          cmp.Or(cfg.Group, "hookline-"+records.Route()),
 		fromEarliest:   cfg.Start == earliest,
@@ -87,7 +87,7 @@ func NewSource(records *ingress.Records, cfg Config) (*Source, error) {
 
 // CheckBeside refuses two routes that would each get only a part of a topic's records.
 func (s *Source) CheckBeside(other *Source) error {
-	if s.group == other.group && overlap(s.topics, other.topics) && overlap(s.brokers, other.brokers) {
+	if s.group == other.group && overlap(s.topics, other.topics) && overlap(s.cluster.Brokers(), other.cluster.Brokers()) {
 		return setting.Errorf("group", "route %s reads the same topic in this group, so each would miss the other's records; "+
 			"give each route a group of its own", other.records.Route())
 	}
@@ -98,8 +98,16 @@ func overlap(some, others []string) bool {
 	return slices.ContainsFunc(some, func(one string) bool { return slices.Contains(others, one) })
 }
 
-// Probe logs in, and checks that the topics exist. It joins no group.
-func (s *Source) Probe(ctx context.Context) error { return s.cluster.Probe(ctx, s.topics...) }
+// Probe logs in, and checks that the topics exist and that the group's offsets may be read. It joins no group.
+func (s *Source) Probe(ctx context.Context) error {
+	return s.cluster.Probe(func(client *kgo.Client) error {
+		seen, err := look(ctx, client, s.group, s.topics)
+		if err != nil {
+			return err
+		}
+		return seen.problem()
+	})
+}
 
 func (s subscription) same(other subscription) bool {
 	return s.cluster.Same(other.cluster) && slices.Equal(s.topics, other.topics) && s.group == other.group &&

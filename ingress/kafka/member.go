@@ -12,7 +12,7 @@ import (
 
 const (
 	// fetchBytes is what one broker sends at a time, unless a single batch is larger.
-	fetchBytes = 4 << 20
+	fetchBytes = 1 << 20
 	// maxInflated is the most that one compressed batch may grow to.
 	maxInflated = 128 << 20
 	// leaveTimeout is how long a stop waits for a Kafka that is down.
@@ -45,10 +45,11 @@ func (c *consumer) join(ctx context.Context, seen *view, from starts) (*member, 
 		kgo.FetchMaxBytes(fetchBytes), kgo.MaxDecompressBatchBytes(maxInflated), kgo.FetchMaxWait(time.Second),
 		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, at map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			c.health.setGroupError(nil)
 			m.claims.take(at)
 			return at, nil
 		}),
+		// This is called even for a member that gets no partition.
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { c.health.setGroupError(nil) }),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
 			_ = m.claims.commit(ctx, client, revoked) // The next owner would only find duplicates.
 		}),

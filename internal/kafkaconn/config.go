@@ -58,6 +58,7 @@ type SASL struct {
 
 // Cluster is a checked [Config]. It holds no connection.
 type Cluster struct {
+	brokers  []string
 	options  []kgo.Opt
 	digest   [sha256.Size]byte
 	scrubber *secret.Scrubber
@@ -69,7 +70,7 @@ func New(cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{scrubber: secret.NewScrubber(), options: []kgo.Opt{
+	c := &Cluster{brokers: brokers, scrubber: secret.NewScrubber(), options: []kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.ClientID("hookline"), kgo.DialTimeout(dialTimeout), kgo.DisableClientMetrics(),
 	}}
 	digest := sha256.New()
@@ -95,6 +96,9 @@ func New(cfg Config) (*Cluster, error) {
 	digest.Sum(c.digest[:0])
 	return c, nil
 }
+
+// Brokers are those that a client begins with.
+func (c *Cluster) Brokers() []string { return c.brokers }
 
 // Same reports whether a client of one would do for the other. Certificates count by their content.
 func (c *Cluster) Same(other *Cluster) bool { return c.digest == other.digest }

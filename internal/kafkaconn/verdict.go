@@ -13,29 +13,30 @@ import (
 	"github.com/hookline/hookline/internal/fault"
 )
 
-// verdicts has the errors that do not simply mean that Kafka is unavailable.
-var verdicts = []struct {
-	verdict fault.Verdict
-	cause   fault.Cause
-	errors  []error
-}{
-	{fault.Permanent, fault.TooLarge, []error{kerr.MessageTooLarge, kerr.RecordListTooLarge}},
-	{fault.Permanent, fault.Rejected, []error{kerr.InvalidRecord}},
-	{fault.Hold, fault.Credentials, []error{
-		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
-		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
-	}},
+func isAny(err error, known ...error) bool {
+	return slices.ContainsFunc(known, func(one error) bool { return errors.Is(err, one) })
+}
+
+// Denied reports whether Kafka has refused a login, or what that login may not do.
+func Denied(err error) bool {
+	return isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed)
 }
 
 // Judge gives a client's error its verdict, and a text that holds no secret.
 func (c *Cluster) Judge(err error) *fault.Error {
-	text := c.scrubber.Scrub(err.Error())
-	for _, row := range verdicts {
-		if slices.ContainsFunc(row.errors, func(known error) bool { return errors.Is(err, known) }) {
-			return fault.New(row.verdict, row.cause, "Kafka refused: %s", text)
-		}
+	switch text := c.scrubber.Scrub(err.Error()); {
+	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
+		return fault.New(fault.Permanent, fault.TooLarge, "Kafka refused: %s", text)
+	case errors.Is(err, kerr.InvalidRecord):
+		return fault.New(fault.Permanent, fault.Rejected, "Kafka refused: %s", text)
+	case Denied(err):
+		return fault.New(fault.Hold, fault.Credentials, "Kafka refused: %s", text)
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return fault.New(fault.Hold, fault.Unavailable, "Kafka lacks a topic; create it, or mend its name: %s", text)
+	default:
+		return fault.New(fault.Hold, fault.Unavailable, "Kafka is unavailable: %s", text)
 	}
-	return fault.New(fault.Hold, fault.Unavailable, "Kafka is unavailable: %s", text)
 }
 
 // Describe asks for the cluster's id and the topics' partitions. It creates no topic.
@@ -55,21 +56,15 @@ func TopicError(topic kmsg.MetadataResponseTopic) error {
 	return nil
 }
 
-// Probe logs in, and checks that the topics exist. It reads and writes no record.
-func (c *Cluster) Probe(ctx context.Context, topics ...string) error {
+// Probe asks with a client that gives up soon, and judges the outcome.
+func (c *Cluster) Probe(ask func(*kgo.Client) error) error {
 	client, err := c.Connect(kgo.RequestRetries(1))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	described, err := Describe(ctx, client, topics...)
-	if err != nil {
+	if err := ask(client); err != nil {
 		return c.Judge(err)
-	}
-	for _, topic := range described.Topics {
-		if err := TopicError(topic); err != nil {
-			return c.Judge(err)
-		}
 	}
 	return nil
 }
