@@ -24,6 +24,7 @@ const (
 type anthropicRequest struct {
 	Model        string             `json:"model"`
 	MaxTokens    int64              `json:"max_tokens"`
+	Stream       bool               `json:"stream,omitempty"`
 	System       []anthropicBlock   `json:"system,omitempty"`
 	Messages     []anthropicMessage `json:"messages"`
 	Tools        []anthropicTool    `json:"tools,omitempty"`
@@ -114,7 +115,9 @@ func connectAnthropic(cfg Config, endpoint *outbound.Endpoint, header http.Heade
 		client.Options = append(client.Options, option.WithHeader("X-Api-Key", cfg.APIKey.Reveal()))
 	}
 	client.Options = append(client.Options, extras(endpoint, header, option.WithQueryAdd, option.WithHeader)...)
-	return over(client.Execute)
+	return over(client.Execute, func(fold outbound.Fold) option.RequestOption {
+		return option.WithHTTPClient(sdkClient{endpoint.Folding(fold)})
+	})
 }
 
 // fitAnthropic is never loose: the API enforces a schema, or refuses it.
@@ -126,7 +129,7 @@ func fitAnthropic(schema json.RawMessage) fit {
 }
 
 func encodeAnthropic(m *Model, q question) ([]byte, error) {
-	request := anthropicRequest{Model: m.cfg.Model, MaxTokens: q.cap, Temperature: m.cfg.Temperature}
+	request := anthropicRequest{Model: m.cfg.Model, MaxTokens: q.cap, Temperature: m.temperature(q), Stream: q.stream}
 	request.ToolChoice.Type = q.toolChoice()
 	switch m.cfg.ReasoningEffort {
 	case "":

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,12 @@ type Request struct {
 	Schema json.RawMessage
 	// MaxOutputTokens is what the run's budget has left, or zero. It only ever lowers the cap.
 	MaxOutputTokens int64
+	// TakeCutShort makes a text that stops at the cap an answer, and not an error.
+	TakeCutShort bool
+	// Temperature, if set, replaces the model's own.
+	Temperature *float64
+	// Show, if set, is given the answer's text piece by piece, as the model writes it.
+	Show func(text string)
 }
 
 // Answer is the assistant's turn, and what it cost.
@@ -37,6 +44,8 @@ type Answer struct {
 	Turn *hooklinev1.Turn
 	// Usage is set beside an error too, if tokens were spent.
 	Usage *hooklinev1.Usage
+	// CutShort says that the text stops at the cap, and may be empty. Only TakeCutShort allows it.
+	CutShort bool
 }
 
 // question is a request as it goes to one model.
@@ -48,31 +57,46 @@ type question struct {
 	format fit
 	// plain sends the conversation as if another model had held it, without reasoning.
 	plain bool
+	// stream asks for the answer as events.
+	stream bool
 }
 
 // Ask returns the next turn. It pays for one answer at most: it asks again only when the server
-// refuses a schema, a cap or earlier reasoning, which the run can do without. An error carries a verdict, unless it
+// refuses a stream, a schema, a cap or earlier reasoning, which the run can do without. An error carries a verdict, unless it
 // wraps that of ctx.
 func (m *Model) Ask(ctx context.Context, request Request) (Answer, error) {
-	q := question{Request: request, cap: m.capWithin(request.MaxOutputTokens), format: m.formatFor(request)}
-	wanted := q.format
+	q := question{Request: request, cap: m.capWithin(request.MaxOutputTokens), format: m.formatFor(request), stream: request.Show != nil}
+	wanted, text := q.format, progress{show: request.Show}
 	for {
 		sent, err := m.api.encode(m, q)
 		if err != nil {
 			return Answer{}, fault.New(fault.Permanent, fault.Corrupt, "the conversation cannot be encoded: %w", err)
 		}
-		body, err := m.send(ctx, http.MethodPost, m.api.path, sent)
+		var fold outbound.Fold
+		if q.stream {
+			fold = text.fold(m.api.gather())
+		}
+		body, err := m.send(ctx, http.MethodPost, m.api.path, sent, fold)
 		if err == nil {
 			if q.format != wanted {
 				m.fits.set(q.Schema, q.format)
 			}
-			return m.answer(q, len(sent), body)
+			answer, err := m.answer(q, len(sent), body)
+			text.finish(answer.Turn.GetText())
+			return answer, err
 		}
-		if errors.Is(err, outbound.ErrNoAnswerInTime) {
-			// The provider may bill it, so it is counted, and not repeated without end.
-			return Answer{Usage: tokens{}.orEstimate(len(sent), 0).usage(m.cfg.Model, m.cfg.Prices)}, fault.New(fault.Retry, fault.Timeout, "%w", err)
-		}
-		if !m.giveWay(&q, err) {
+		// The provider may bill an answer that is late or breaks off, so it is counted.
+		unfinished := Answer{Usage: tokens{}.orEstimate(len(sent), text.shown.Len()).usage(m.cfg.Model, m.cfg.Prices)}
+		switch {
+		case errors.Is(err, outbound.ErrNoAnswerInTime):
+			return unfinished, fault.New(fault.Retry, fault.Timeout, "%w", err) // and not repeated without end
+		case text.shown.Len() > 0:
+			return unfinished, err
+		case m.giveWay(&q, err):
+		case q.Temperature != nil && errors.Is(err, errParameter):
+			// One caller's choice must not hold the model for everyone.
+			return Answer{}, fault.New(fault.Permanent, fault.Rejected, "%w; try without temperature", err)
+		default:
 			return Answer{}, err
 		}
 	}
@@ -86,6 +110,8 @@ func (m *Model) giveWay(q *question, refusal error) bool {
 		return turn.GetNativeTo() == m.identity && len(turn.GetNative()) > 0
 	})
 	switch {
+	case q.stream && errors.Is(refusal, errStream):
+		q.stream = false
 	case q.cap > 0 && m.cfg.MaxOutputTokens == 0 && (errors.Is(refusal, errCap) || failure.Cause == fault.TooLarge):
 		q.cap = 0 // vLLM counts it towards the context
 	case !q.plain && (errors.Is(refusal, errReasoning) || reasoned && unexplained):
@@ -97,6 +123,8 @@ func (m *Model) giveWay(q *question, refusal error) bool {
 	}
 	return true
 }
+
+func (m *Model) temperature(q question) *float64 { return cmp.Or(q.Temperature, m.cfg.Temperature) }
 
 func (m *Model) capWithin(budget int64) int64 {
 	configured := m.cfg.MaxOutputTokens

@@ -29,15 +29,15 @@ const (
 var apis = map[string]api{
 	"openai-chat": {
 		baseURL: openAIBaseURL, path: "chat/completions", maxTemperature: 2,
-		connect: connectOpenAI, fit: fitOpenAI, encode: encodeChat, decode: decodeChat,
+		connect: connectOpenAI, fit: fitOpenAI, encode: encodeChat, decode: decodeChat, gather: gatherChat,
 	},
 	"openai-responses": {
 		baseURL: openAIBaseURL, path: "responses", maxTemperature: 2,
-		connect: connectOpenAI, fit: fitOpenAI, encode: encodeResponses, decode: decodeResponses,
+		connect: connectOpenAI, fit: fitOpenAI, encode: encodeResponses, decode: decodeResponses, gather: gatherResponses,
 	},
 	"anthropic": {
 		baseURL: anthropicBaseURL, path: "messages", maxTemperature: 1, requiredCap: widelyTakenCap,
-		connect: connectAnthropic, fit: fitAnthropic, encode: encodeAnthropic, decode: decodeAnthropic,
+		connect: connectAnthropic, fit: fitAnthropic, encode: encodeAnthropic, decode: decodeAnthropic, gather: gatherAnthropic,
 	},
 }
 
@@ -55,6 +55,7 @@ type api struct {
 	encode  func(*Model, question) ([]byte, error)
 	// decode reports false for a body that is not this API's.
 	decode func(body []byte) (reply, bool)
+	gather func() gatherer
 }
 
 // Model is one model at one server. It is safe for concurrent use.
@@ -113,7 +114,7 @@ func (m *Model) Priced() bool { return m.cfg.Prices != nil }
 
 // Probe checks the address and the key by listing the server's models. It spends no tokens.
 func (m *Model) Probe(ctx context.Context) error {
-	body, err := m.send(ctx, http.MethodGet, "models", nil)
+	body, err := m.send(ctx, http.MethodGet, "models", nil, nil)
 	if err == nil && !json.Valid(body) {
 		return m.notTheAPI(body)
 	}

@@ -45,7 +45,9 @@ func connectOpenAI(cfg Config, endpoint *outbound.Endpoint, header http.Header) 
 		option.WithMaxRetries(0),
 	}}
 	client.Options = append(client.Options, extras(endpoint, header, option.WithQueryAdd, option.WithHeader)...)
-	return over(client.Execute)
+	return over(client.Execute, func(fold outbound.Fold) option.RequestOption {
+		return option.WithHTTPClient(sdkClient{endpoint.Folding(fold)})
+	})
 }
 
 func fitOpenAI(schema json.RawMessage) fit {

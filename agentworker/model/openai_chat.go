@@ -16,15 +16,17 @@ const (
 )
 
 type chatRequest struct {
-	Model               string        `json:"model"`
-	Messages            []chatMessage `json:"messages"`
-	Tools               []chatTool    `json:"tools,omitempty"`
-	ToolChoice          string        `json:"tool_choice,omitempty"`
-	ResponseFormat      *chatFormat   `json:"response_format,omitempty"`
-	MaxTokens           int64         `json:"max_tokens,omitempty"`
-	MaxCompletionTokens int64         `json:"max_completion_tokens,omitempty"`
-	Temperature         *float64      `json:"temperature,omitempty"`
-	ReasoningEffort     string        `json:"reasoning_effort,omitempty"`
+	Model               string            `json:"model"`
+	Messages            []chatMessage     `json:"messages"`
+	Tools               []chatTool        `json:"tools,omitempty"`
+	ToolChoice          string            `json:"tool_choice,omitempty"`
+	ResponseFormat      *chatFormat       `json:"response_format,omitempty"`
+	MaxTokens           int64             `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int64             `json:"max_completion_tokens,omitempty"`
+	Temperature         *float64          `json:"temperature,omitempty"`
+	ReasoningEffort     string            `json:"reasoning_effort,omitempty"`
+	Stream              bool              `json:"stream,omitempty"`
+	StreamOptions       chatStreamOptions `json:"stream_options,omitzero"`
 }
 
 type chatMessage struct {
@@ -99,7 +101,7 @@ var chatEndings = map[string]ending{
 func encodeChat(m *Model, q question) ([]byte, error) {
 	request := chatRequest{
 		Model: m.cfg.Model, Messages: make([]chatMessage, 0, len(q.Turns)+1), ToolChoice: q.toolChoice(),
-		Temperature: m.cfg.Temperature, ReasoningEffort: m.cfg.ReasoningEffort,
+		Temperature: m.temperature(q), ReasoningEffort: m.cfg.ReasoningEffort, Stream: q.stream, StreamOptions: chatStreamOptions{q.stream},
 	}
 	if field := m.cfg.MaxTokensField; field == newCapField || field == "" && m.atMaker {
 		request.MaxCompletionTokens = q.cap

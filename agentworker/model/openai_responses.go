@@ -15,6 +15,7 @@ const leastResponsesCap = 16
 type responsesRequest struct {
 	Model           string          `json:"model"`
 	Store           bool            `json:"store"`
+	Stream          bool            `json:"stream,omitempty"`
 	Include         []string        `json:"include,omitempty"`
 	Instructions    string          `json:"instructions,omitempty"`
 	Input           []responsesItem `json:"input"`
@@ -84,7 +85,7 @@ var responsesEndings = map[string]ending{"max_output_tokens": cutShort, "content
 
 func encodeResponses(m *Model, q question) ([]byte, error) {
 	request := responsesRequest{
-		Model: m.cfg.Model, Instructions: m.instructions(q), ToolChoice: q.toolChoice(), Temperature: m.cfg.Temperature,
+		Model: m.cfg.Model, Instructions: m.instructions(q), ToolChoice: q.toolChoice(), Temperature: m.temperature(q), Stream: q.stream,
 	}
 	request.Reasoning.Effort = m.cfg.ReasoningEffort
 	if !q.plain {

@@ -30,6 +30,7 @@ var (
 	errSchema    = errors.New("the server does not take this schema")
 	errCap       = errors.New("check the model's max_output_tokens and max_tokens_field")
 	errParameter = errors.New("check the model's settings, and that it takes the route's tools")
+	errStream    = errors.New("the server does not stream this model")
 	errReasoning = errors.New("the server does not take encrypted reasoning")
 	errResponses = errors.New("set the model's api to openai-responses")
 )
@@ -74,6 +75,7 @@ var (
 	conversationField = regexp.MustCompile(`^(messages|input)([.\[:]|$)`)
 	responsesWords    = regexp.MustCompile(`v1/responses`)
 	reasoningWords    = regexp.MustCompile(`(?i)encrypted.content`)
+	streamWords       = regexp.MustCompile(`(?i)\bstream(ing|_options)?\b`)
 	capWords          = regexp.MustCompile(`\bmax_(completion_|output_)?tokens\b`)
 	parameterWords    = regexp.MustCompile(`(?i)\b(temperature|reasoning|(reasoning_)?effort|thinking|tools|tool.choice|` +
 		`system role|cache_control|anthropic-(version|beta))\b|(invalid|unknown|not a valid) model|^model:|` +
@@ -148,6 +150,8 @@ func blame(report gjson.Result, message string) (meant int, advice error) {
 		return misconfigured, errResponses
 	case reasoningWords.MatchString(message):
 		return misconfigured, errReasoning
+	case streamWords.MatchString(about):
+		return misconfigured, errStream
 	case schemaWords.MatchString(about):
 		return misconfigured, errSchema
 	case capWords.MatchString(about):

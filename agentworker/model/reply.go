@@ -47,7 +47,8 @@ func (m *Model) answer(q question, sentBytes int, body []byte) (Answer, error) {
 		return Answer{}, m.notTheAPI(body)
 	}
 	answer := Answer{Usage: got.tokens.orEstimate(sentBytes, got.writtenBytes()).usage(m.cfg.Model, m.cfg.Prices)}
-	if err := m.checkWhole(q, got); err != nil {
+	answer.CutShort = q.TakeCutShort && got.ending == cutShort && len(got.calls) == 0
+	if err := m.checkWhole(q, got); err != nil && !answer.CutShort {
 		return answer, err
 	}
 	answer.Turn = &hooklinev1.Turn{Role: hooklinev1.Role_ROLE_ASSISTANT, Text: got.text, Calls: got.calls}

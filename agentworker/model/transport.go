@@ -12,8 +12,8 @@ import (
 )
 
 // transport makes one request through an API's official SDK. The bodies are our own, because the
-// SDKs' types cost several times as much to encode and decode.
-type transport func(ctx context.Context, method, path string, body []byte) ([]byte, error)
+// SDKs' types cost several times as much to encode and decode. fold is nil unless a stream is asked for.
+type transport func(ctx context.Context, method, path string, body []byte, fold outbound.Fold) ([]byte, error)
 
 // sdkClient is an SDK's HTTP client.
 type sdkClient struct{ endpoint *outbound.Endpoint }
@@ -49,12 +49,18 @@ func extras[Option any](endpoint *outbound.Endpoint, header http.Header, withQue
 	return options
 }
 
-func over[Option any](execute func(ctx context.Context, method, path string, body, into any, options ...Option) error) transport {
-	return func(ctx context.Context, method, path string, body []byte) (answered []byte, err error) {
+func over[Option any](
+	execute func(ctx context.Context, method, path string, body, into any, options ...Option) error, folding func(outbound.Fold) Option,
+) transport {
+	return func(ctx context.Context, method, path string, body []byte, fold outbound.Fold) (answered []byte, err error) {
+		var options []Option
+		if fold != nil {
+			options = append(options, folding(fold))
+		}
 		if body == nil {
 			err = execute(ctx, method, path, nil, &answered)
 		} else {
-			err = execute(ctx, method, path, body, &answered)
+			err = execute(ctx, method, path, body, &answered, options...)
 		}
 		return answered, err
 	}

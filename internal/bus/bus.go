@@ -38,6 +38,8 @@ type Bus struct {
 	routes               registry[string, *routeStreams]
 	limiters             registry[rateLimit, *limiter]
 	ledger               *ledger
+	// journals has the *Journal of each *pb.Job that is a call at work.
+	journals sync.Map
 	// probes has the *ending of each *pb.Job that is at work as a probe.
 	probes     sync.Map
 	observerOf func(StageName) Observer

@@ -19,6 +19,9 @@ func (b *Bus) savedSubject(job *pb.Job) string {
 func (b *Bus) SaveCheckpoint(ctx context.Context, job *pb.Job) error {
 	checkpoint := job.GetEvent().GetCheckpoint()
 	checkpoint.Revision++
+	if journal := b.Journal(job); journal != nil {
+		checkpoint.Journal = journal.all()
+	}
 	saved := &pb.Job{Route: job.GetRoute(), Work: &pb.Job_Event{Event: &pb.Event{Checkpoint: checkpoint}}}
 	if _, err := proto.Marshal(saved); err != nil {
 		return fmt.Errorf("encode the checkpoint: %w", err)

@@ -48,10 +48,13 @@ type ending struct {
 	sequence uint64
 
 	receipt *pb.Receipt
+	// attendance is set once a call has come to its handler.
+	attendance *attendance
 }
 
 // settle reports false if ctx ended first. The job then returns as it was.
 func (e *ending) settle(ctx context.Context) bool {
+	defer e.leaveCall()
 	e.receipt = &pb.Receipt{
 		Outcome:   pb.Outcome_OUTCOME_DONE,
 		SettledAt: timestamppb.Now(),
@@ -113,10 +116,12 @@ func (e *ending) succeed(ctx context.Context) error {
 	var result *pb.Job
 	if e.outcome.Result != nil {
 		result = e.traced(resultOf(e.job, e.outcome))
+		result.Call = e.endedCall()
 		bus.ledger.noteResult(result.GetRoute(), int64(proto.Size(result)+recordOverhead))
 	}
 	switch {
 	case e.outcome.Park != nil:
+		e.shelveJournal(ctx)
 		e.receipt.Outcome, e.job.GetEvent().Draft = pb.Outcome_OUTCOME_PARKED, result
 		return bus.persist(ctx, "park a job", func() error { return bus.Park(ctx, e.job, *e.outcome.Park) })
 	case result != nil:
@@ -136,6 +141,9 @@ func (e *ending) fail(ctx context.Context, failure *fault.Error) error {
 	// A job that is singled out says nothing about the service.
 	blamed := (!spent || failure.Verdict != fault.Hold) && e.tellBreaker(ctx, failure)
 	if spent && e.job.GetSpentAttempts() >= limit {
+		if e.job.GetCall() != nil {
+			return e.failCall(ctx, failure)
+		}
 		e.receipt.Outcome = pb.Outcome_OUTCOME_DEAD_LETTERED
 		return e.stage.bus.bury(ctx, e.job, failure)
 	}
@@ -226,6 +234,7 @@ func (e *ending) noteAttempt(failure *fault.Error, spent bool) {
 func (e *ending) postpone(ctx context.Context, wait time.Duration) error {
 	bus := e.stage.bus
 	e.receipt.Outcome = pb.Outcome_OUTCOME_DEFERRED
+	e.shelveJournal(ctx)
 	e.job.Generation++
 	return bus.persist(ctx, "store a job's next try", func() error {
 		if wait == 0 {

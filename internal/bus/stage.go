@@ -173,7 +173,7 @@ func (s *stage) attempt(ctx context.Context, t *taken, e *ending) (Outcome, erro
 		s.bus.probes.Store(e.job, e)
 		defer s.bus.probes.Delete(e.job)
 	}
-	outcome, err := call(ctx, e.turn.handle, e.job)
+	outcome, err := e.handle(ctx, t.deliveries)
 	if err != nil && ctx.Err() != nil {
 		err = errInterrupted
 	}

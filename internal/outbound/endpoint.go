@@ -44,6 +44,7 @@ type Endpoint struct {
 	basicAuth secret.Value
 	options   Options
 	scrubber  *secret.Scrubber
+	fold      Fold
 }
 
 // Endpoint checks address, and connects to nothing. A user and password in it become basic auth.

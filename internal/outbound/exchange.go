@@ -94,7 +94,7 @@ func (e *Endpoint) exchange(ctx context.Context, request *http.Request) (Reply, 
 	defer response.Body.Close()
 
 	reply := Reply{Status: response.StatusCode, Header: response.Header}
-	reply.Body, err = e.read(response.Body)
+	reply.Body, err = e.readReply(response)
 	switch {
 	case err == nil || e.options.StatusOnly && succeeded(reply.Status):
 	case ctx.Err() == nil && !succeeded(reply.Status):

@@ -38,6 +38,7 @@ type Answer struct {
 	// Delay and then Until, if set, hold the answer back, for as long as the caller waits.
 	Delay time.Duration
 	Until <-chan struct{}
+	Flow  Flow
 }
 
 // Usage is the tokens that an answer reports. An Output above the call's cap cuts the answer short.

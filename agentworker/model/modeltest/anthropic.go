@@ -23,6 +23,7 @@ var anthropicCallID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 type anthropicRequest struct {
 	Model     string           `json:"model"`
 	MaxTokens int64            `json:"max_tokens"`
+	Stream    bool             `json:"stream"`
 	System    []anthropicBlock `json:"system"`
 	Messages  []struct {
 		Role    string           `json:"role"`

@@ -24,6 +24,7 @@ type Call struct {
 	MaxOutputTokens int64
 	Temperature     *float64
 	ReasoningEffort string
+	Stream          bool
 
 	Header http.Header
 	Body   json.RawMessage

@@ -27,6 +27,10 @@ type chatRequest struct {
 	MaxCompletionTokens int64    `json:"max_completion_tokens"`
 	Temperature         *float64 `json:"temperature"`
 	ReasoningEffort     string   `json:"reasoning_effort"`
+	Stream              bool     `json:"stream"`
+	StreamOptions       struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
 }
 
 type chatMessage struct {

@@ -23,6 +23,7 @@ const (
 type responsesRequest struct {
 	Model        string          `json:"model"`
 	Store        *bool           `json:"store"`
+	Stream       bool            `json:"stream"`
 	Include      []string        `json:"include"`
 	Instructions string          `json:"instructions"`
 	Input        []responsesItem `json:"input"`

@@ -8,12 +8,14 @@ import (
 	"io"
 	"net/http"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 var apis = []api{
-	{name: "openai-chat", path: "/v1/chat/completions", admit: admitOpenAI, failure: Failure, read: readChat, write: writeChat},
-	{name: "openai-responses", path: "/v1/responses", admit: admitOpenAI, failure: Failure, read: readResponses, write: writeResponses},
-	{name: "anthropic", path: "/v1/messages", admit: admitAnthropic, failure: anthropicFailure, read: readAnthropic, write: writeAnthropic},
+	{name: "openai-chat", path: "/v1/chat/completions", admit: admitOpenAI, failure: Failure, read: readChat, write: writeChat, stream: streamChat},
+	{name: "openai-responses", path: "/v1/responses", admit: admitOpenAI, failure: Failure, read: readResponses, write: writeResponses, stream: streamResponses},
+	{name: "anthropic", path: "/v1/messages", admit: admitAnthropic, failure: anthropicFailure, read: readAnthropic, write: writeAnthropic, stream: streamAnthropic},
 }
 
 type api struct {
@@ -24,6 +26,8 @@ type api struct {
 	// read fills in a call from its Body, and holds it to the rules that only this API has.
 	read  func(*Call) error
 	write func(Answer, Call) object
+	// stream sends what write has made.
+	stream func(*eventStream, gjson.Result, Call)
 }
 
 // APIs names the APIs that the server speaks.
@@ -72,6 +76,11 @@ func (s *Server) complete(api api, w http.ResponseWriter, r *http.Request) {
 	case answer.Body != "":
 	case answer.Status == 0, answer.Status == http.StatusOK:
 		answer.Body = encode(api.write(answer.filled(call), call))
+		if call.Stream && !answer.Flow.Ignored {
+			w.Header().Set("Content-Type", "text/event-stream")
+			api.stream(&eventStream{w: w, flow: answer.Flow, hungUp: r.Context().Done(), closing: s.closing}, gjson.Parse(answer.Body), call)
+			return
+		}
 	default:
 		answer.Body = api.failure(answer.Status, "error", http.StatusText(answer.Status)).Body
 	}
@@ -80,7 +89,7 @@ func (s *Server) complete(api api, w http.ResponseWriter, r *http.Request) {
 
 func readCall(api api, r *http.Request) (Call, error) {
 	body, err := io.ReadAll(r.Body)
-	call := Call{API: api.name, Header: r.Header, Body: body}
+	call := Call{API: api.name, Header: r.Header, Body: body, Stream: gjson.GetBytes(body, "stream").Bool()}
 	if err != nil || r.Header.Get("Content-Type") != "application/json" || !utf8.Valid(body) {
 		return call, errors.New("send application/json in UTF-8")
 	}

@@ -1,0 +1,90 @@
+package model
+
+import (
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/openai/openai-go/v3/packages/ssestream"
+	"github.com/tidwall/gjson"
+
+	"github.com/hookline/hookline/internal/outbound"
+)
+
+// A streamed answer is put together into the body that the API would have sent whole. So there is
+// one reading of errors, endings, calls and usage.
+
+// gatherer puts one API's events together.
+type gatherer interface {
+	// add returns the text that an event adds to the answer.
+	add(event gjson.Result) string
+	// body is nil until the stream has said that the answer is over.
+	body() []byte
+}
+
+// progress passes on the text of one answer.
+type progress struct {
+	show  func(text string)
+	shown strings.Builder
+}
+
+func (p *progress) add(text string) {
+	if text != "" {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+		p.shown.WriteString(text)
+		p.show(text)
+	}
+}
+
+// finish shows what is left of the answer, which is all of it from a server that does not stream.
+func (p *progress) finish(answer string) {
+	if rest, ok := strings.CutPrefix(answer, p.shown.String()); ok && p.show != nil {
+		p.add(rest)
+	}
+}
+
+func (p *progress) fold(into gatherer) outbound.Fold {
+	return func(response *http.Response) ([]byte, error) {
+		events := ssestream.NewDecoder(response)
+		for events.Next() {
+			event := gjson.ParseBytes(events.Event().Data)
+			if reported(event.Get("error")) {
+				return []byte(event.Raw), nil
+			}
+			p.add(into.add(event))
+		}
+		if body := into.body(); body != nil {
+			return body, nil
+		}
+		if err := events.Err(); err != nil {
+			return nil, err
+		}
+		return nil, io.ErrUnexpectedEOF
+	}
+}
+
+// responsesGatherer has little to do, since the last event holds the whole answer.
+type responsesGatherer struct {
+	commentary bool
+	whole      []byte
+}
+
+func gatherResponses() gatherer { return &responsesGatherer{} }
+
+func (g *responsesGatherer) add(event gjson.Result) string {
+	switch event.Get("type").Str {
+	case "response.output_item.added":
+		g.commentary = event.Get("item.phase").Str == "commentary"
+	case "response.output_text.delta":
+		if !g.commentary {
+			return event.Get("delta").Str
+		}
+	case "response.completed", "response.incomplete", "response.failed":
+		g.whole = []byte(event.Get("response").Raw)
+	case "error":
+		g.whole = []byte(`{"error":` + event.Raw + "}")
+	}
+	return ""
+}
+
+func (g *responsesGatherer) body() []byte { return g.whole }
