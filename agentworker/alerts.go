@@ -78,11 +78,28 @@ func (all *alerts) resolved() bool {
 	return !all.unsure
 }
 
+// resolvedSince reports whether the alerts of a job that was a dead letter have all resolved by now.
+// The list must be older than the job's failures, or it may never have held them.
+func (all *alerts) resolvedSince(job *pb.Job, firing *pb.Firing) bool {
+	attempts := job.GetAttempts()
+	if all.unsure || firing.GetUnsureAt() != 0 || time.Since(job.GetAcceptedAt().AsTime()) > firingLife ||
+		len(attempts) == 0 || attempts[0].GetFailedAt().GetSeconds() < firing.GetSince() {
+		return false
+	}
+	for id := range all.latest {
+		if firing.GetAlerts()[id] != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // update brings what is known of a key's alerts up to date. Doing so twice changes nothing.
 func (all *alerts) update(firing *pb.Firing, now time.Time) {
 	if firing.Alerts == nil {
 		firing.Alerts = map[uint64]*pb.FiringAlert{}
 	}
+	firing.Since = cmp.Or(firing.GetSince(), now.Unix())
 	forgotten := now.Add(-firingLife).Unix()
 	maps.DeleteFunc(firing.Alerts, func(_ uint64, a *pb.FiringAlert) bool { return a.GetHeardAt() < forgotten })
 	if firing.GetUnsureAt() < forgotten {

@@ -43,7 +43,7 @@ func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, f
 		result.Text = r.insteadOfSilence(ctx, result.GetText())
 	}
 	r.keepAnswer(ctx, result.GetText())
-	return r.send(r.job, result), nil
+	return r.send(r.job, r.subject, result), nil
 }
 
 func (r *run) structured(text string) ([]byte, error) {

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +17,6 @@ import (
 const (
 	answerLife     = 24 * time.Hour
 	maxAnswerBytes = 8000
-	namesInNote    = 10
 )
 
 // subject is what one attempt is about: an event, or the members of a group.
@@ -54,67 +50,11 @@ func (p *post) subjectOf(ctx context.Context, job *pb.Job) (subject, error) {
 	if err != nil {
 		return subject{}, ownFault(fault.Wait, fault.Unavailable, "%w", err)
 	}
-	about, alerts := subject{event: eventOf(job, members), members: members}, readAlerts(members)
-	if len(alerts.latest) == 0 {
-		return about, nil
-	}
-	firing, quiet, err := p.trackFiring(ctx, job, alerts)
-	if err != nil {
+	about := subject{event: eventOf(job, members), members: members}
+	if err := p.judgeRecovery(ctx, job, &about); err != nil {
 		return subject{}, ownFault(fault.Wait, fault.Unavailable, "note which alerts fire: %w", err)
 	}
-	if alerts.resolved() {
-		if about.recovery, about.note = pb.Recovery_RECOVERY_PARTIAL, resolvedNote(alerts, firing); quiet {
-			about.recovery = pb.Recovery_RECOVERY_FULL
-		}
-	}
 	return about, nil
-}
-
-// trackFiring returns how many of the key's alerts fire, and whether it is certain that none does.
-// It comes before the run, which may never give an answer.
-func (p *post) trackFiring(ctx context.Context, job *pb.Job, group alerts) (count int, quiet bool, err error) {
-	if job.GetRedriven() != nil {
-		return 0, false, nil // Its news is old.
-	}
-	var firing pb.Firing
-	name := "firing " + job.GetGroupKey()
-	known, err := p.store.ReadMemo(ctx, job.GetRoute(), name, firingLife, &firing)
-	// With nothing known, what fired before is not known either.
-	if err != nil || (!known && !group.fired) {
-		return 0, false, err
-	}
-	group.update(&firing, time.Now())
-	count = len(firing.GetAlerts())
-	return count, count == 0 && firing.GetUnsureAt() == 0, p.store.WriteMemo(ctx, job.GetRoute(), name, &firing)
-}
-
-// markdownMarks leave an alert's name, which is set as code, no way out.
-var markdownMarks = strings.NewReplacer("`", "'", "\n", " ", "\r", " ")
-
-func resolvedNote(group alerts, firing int) string {
-	names := map[string]bool{}
-	for _, a := range group.latest {
-		if a.name != "" {
-			names["`"+markdownMarks.Replace(clip(a.name, maxSummaryBytes))+"`"] = true
-		}
-	}
-	note := counted(len(group.latest), "alert") + " resolved"
-	if sorted := slices.Sorted(maps.Keys(names)); len(sorted) > namesInNote {
-		note += ": " + strings.Join(sorted[:namesInNote], ", ") + " and others"
-	} else if len(sorted) > 0 {
-		note += ": " + strings.Join(sorted, ", ")
-	}
-	if firing > 0 {
-		return note + ". Still firing: " + counted(firing, "alert") + "."
-	}
-	return note + "."
-}
-
-func counted(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
 }
 
 // place says which conversation a job's result belongs to.
@@ -132,7 +72,9 @@ func LateNotice(meaning *router.Route, job *pb.Job, members []*pb.Member) *pb.Re
 	if alerts := readAlerts(members); job.GetGroup() != nil && alerts.resolved() {
 		return nil
 	}
-	return place(meaning, job, &pb.Result{Text: meaning.Notice().Text.Render(eventOf(job, members), nil).Text, StandIn: true})
+	result := verbatim(func(wrap router.Wrap) string { return meaning.Notice().Text.Render(eventOf(job, members), wrap).Text })
+	result.StandIn = true
+	return place(meaning, job, result)
 }
 
 func answerMemo(job *pb.Job) string { return "answer " + job.GetGroupKey() }

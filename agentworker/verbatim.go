@@ -1,20 +1,19 @@
 package agentworker
 
 import (
-	"context"
 	"strings"
 
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 )
 
-// renderResult is the result of a deliver_only route. It records where the payload's values lie, so
+// verbatim is the result that a template gives by itself. It records where the payload's values lie, so
 // that a chat shows them as they are and not as Markdown.
-func (a *Agent) renderResult(ctx context.Context, event router.Event) *pb.Result {
+func verbatim(render func(router.Wrap) string) *pb.Result {
 	// No config holds this, as it is not UTF-8.
 	const gap = "\xff"
 	var values []string
-	words := strings.Split(a.render(ctx, event, func(_, value string) string {
+	words := strings.Split(render(func(_, value string) string {
 		values = append(values, value)
 		return gap
 	}), gap)

@@ -18,6 +18,7 @@ import (
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router"
 )
 
 // Store is what runs need of the bus, beside the outcome that they return to it.
@@ -146,8 +147,11 @@ func (h *handler) handle(ctx context.Context, job *pb.Job) (bus.Outcome, error) 
 	if err != nil {
 		return bus.Outcome{}, err
 	}
-	if h.model == nil {
-		return h.send(job, h.renderResult(ctx, about.event)), nil
+	switch {
+	case h.model == nil:
+		return h.send(job, about, verbatim(func(wrap router.Wrap) string { return h.render(ctx, about.event, wrap) })), nil
+	case about.note != "":
+		return h.sendNote(job, about), nil
 	}
 	r := newRun(ctx, h, job, about)
 	outcome, err := r.attempt(ctx)
@@ -156,8 +160,9 @@ func (h *handler) handle(ctx context.Context, job *pb.Job) (bus.Outcome, error) 
 }
 
 // send passes a result on to its targets, by way of a person where the route wants that.
-func (p *post) send(job *pb.Job, result *pb.Result) bus.Outcome {
-	outcome := p.address(job, result)
+func (p *post) send(job *pb.Job, about subject, result *pb.Result) bus.Outcome {
+	result.Recovery = about.recovery
+	outcome := p.address(job, place(p.meaning, job, result))
 	if p.config.Review && len(outcome.Targets) > 0 {
 		outcome.Park = p.question(pb.ApprovalKind_APPROVAL_KIND_DRAFT, "send a draft to "+strings.Join(outcome.Targets, ", "), result.GetText())
 	}

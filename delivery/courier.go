@@ -2,6 +2,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -27,7 +28,7 @@ type Courier struct {
 type Receipt struct {
 	// Reply is the service's answer in brief, such as "200 OK", or why nothing was sent.
 	Reply string
-	// Skipped means that the target's `when` did not take the result.
+	// Skipped means that the target, or its `when`, did not take the result.
 	Skipped bool
 }
 
@@ -45,6 +46,9 @@ func (c *Courier) Deliver(ctx context.Context, store target.Store, extra Extra, 
 	if why := c.to.Declines(message); why != "" {
 		return Receipt{Reply: "not sent: when." + why, Skipped: true}, nil
 	}
+	if c.to.Withholds(message) {
+		return Receipt{Reply: "not sent: other alerts of the incident may still fire", Skipped: true}, nil
+	}
 	progress := progressOf(job.GetProgress())
 	reply, err := c.to.Send(ctx, store, message, &progress)
 	if err != nil {
@@ -60,11 +64,17 @@ func (c *Courier) message(extra Extra, job *hooklinev1.Job) target.Message {
 		ID:         messageID(job.GetRunId(), c.to.Name()),
 		Route:      job.GetRoute(),
 		Event:      job.GetEventType(),
-		DeliveryID: job.GetDeliveryId(),
+		DeliveryID: cmp.Or(result.GetSenderId(), job.GetDeliveryId()),
 		Text:       result.GetText(),
 		Pieces:     result.GetPieces(),
 		Output:     result.GetOutput(),
 		Notice:     result.GetNotice(),
+		StandIn:    result.GetStandIn(),
+		Topic:      result.GetTopic(),
+		Recovery:   result.GetRecovery(),
+	}
+	if job.GetRedriven() != nil && message.Recovery == hooklinev1.Recovery_RECOVERY_FULL {
+		message.Recovery = hooklinev1.Recovery_RECOVERY_PARTIAL // The key may be firing again by now.
 	}
 	if !message.Notice {
 		message.To = extra.choices(result.GetExtra())

@@ -83,7 +83,7 @@ func (o *discordOptions) open(client *outbound.Client) (service, error) {
 		made.addressing, err = o.addressing(discordThread)
 		return made, err
 	}
-	made.pacing.overall = discordBotRates
+	made.threads, made.pacing.overall = true, discordBotRates
 	made.pacing.channel = func(to address) (string, []pace.Rate) { return discordChannelOf(to), discordChannelRates }
 	// To a bot a thread is a channel, so a thread's id could name any.
 	thread := discordThread

@@ -60,7 +60,7 @@ func (o *emailOptions) open(*outbound.Client) (_ service, err error) {
 	chosen := recipient
 	chosen.required, chosen.ownKey = len(o.To) == 0, "to"
 	places, err := newAddressing(nil, o.Allow, chosen)
-	return service{sender: made, split: whole(markup.Plain), addressing: places}, err
+	return service{sender: made, split: whole(markup.Plain), addressing: places, threads: true}, err
 }
 
 func parseMailbox(key, spelled string) (*netmail.Address, error) {
@@ -80,8 +80,18 @@ func (e *email) post(ctx context.Context, p part) (receipt, error) {
 	letter.FromMailAddress(e.from)
 	letter.ToMailAddress(to...)
 	// A reader would decode =?…?= into any characters at all.
-	letter.Subject(strings.ReplaceAll(p.heading(e.subject, subjectLength), "=?", "= ?"))
-	letter.SetMessageIDWithValue(p.message.ID + e.from.Address[strings.LastIndexByte(e.from.Address, '@'):])
+	subject := strings.ReplaceAll(p.heading(e.subject, subjectLength), "=?", "= ?")
+	id := p.message.ID + e.from.Address[strings.LastIndexByte(e.from.Address, '@'):]
+	// Some mailboxes thread only what shares its subject too, so a thread's id carries both.
+	if root, rootSubject, follows := strings.Cut(p.thread, "\n"); follows && root != id {
+		letter.SetGenHeader(mail.HeaderInReplyTo, "<"+root+">")
+		letter.SetGenHeader(mail.HeaderReferences, "<"+root+">")
+		if !p.message.fits(e.subject) {
+			subject = "Re: " + rootSubject
+		}
+	}
+	letter.Subject(subject)
+	letter.SetMessageIDWithValue(id)
 	letter.SetGenHeader("Auto-Submitted", "auto-generated")
 	letter.SetBodyString(mail.TypeTextPlain, p.text)
 	letter.AddAlternativeString(mail.TypeTextHTML, "<!DOCTYPE html>\n<html><body>\n"+p.document.Render(markup.HTML)+"\n</body></html>")
@@ -90,7 +100,7 @@ func (e *email) post(ctx context.Context, p part) (receipt, error) {
 		return receipt{}, fault.New(fault.Permanent, fault.Internal, "write the mail: %w", err)
 	}
 	reply, err := e.server.send(ctx, e.from, to, content.Bytes())
-	return receipt{reply: reply}, err
+	return receipt{reply: reply, id: id + "\n" + subject}, err
 }
 
 func (e *email) probe(ctx context.Context) error { return e.server.probe(ctx) }

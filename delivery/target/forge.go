@@ -44,9 +44,9 @@ func (k forgeKeys) addressing(repo *regexp.Regexp) (addressing, error) {
 
 func numberOf(to address) string { return cmp.Or(to[PRNumber], to[IssueNumber]) }
 
-// comment posts to the path of recent, which lists the comments that an earlier attempt could be
-// among. Neither service has an idempotency key, so the comment's mark stands in for one.
-func comment(ctx context.Context, on *api, recent request, p part) (answer, error) {
+// comment posts to a path. recent lists the comments that an earlier attempt could be among.
+// Neither service has an idempotency key, so the comment's mark stands in for one.
+func comment(ctx context.Context, on *api, path []string, recent request, p part) (answer, error) {
 	if !p.message.UnsureSince.IsZero() {
 		listed, err := on.call(ctx, recent)
 		if err != nil && fault.Of(err).Verdict == fault.Wait {
@@ -64,7 +64,7 @@ func comment(ctx context.Context, on *api, recent request, p part) (answer, erro
 	if err != nil {
 		return answer{}, brokerFault(err)
 	}
-	return on.call(ctx, request{path: recent.path, body: struct {
+	return on.call(ctx, request{path: path, body: struct {
 		Body string `json:"body"`
 	}{signed}})
 }

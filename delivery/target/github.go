@@ -96,7 +96,7 @@ func (g *github) post(ctx context.Context, p part) (sent receipt, err error) {
 		query: url.Values{"since": {p.message.UnsureSince.UTC().Format(time.RFC3339)}, "per_page": {"100"}},
 	}
 	err = g.login.as(ctx, owner, name, func(on *api) error {
-		said, err := comment(ctx, on, recent, p)
+		said, err := comment(ctx, on, recent.path, recent, p)
 		sent = said.receipt("id")
 		sent.pause = pauseOf(untilReset(said.Header, githubQuota))
 		return err

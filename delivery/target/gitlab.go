@@ -19,6 +19,7 @@ import (
 var (
 	// gitlabProject is a path with its groups, or a number.
 	gitlabProject = regexp.MustCompile(`^` + repoSegment + `(/` + repoSegment + `)*$`)
+	discussionID  = regexp.MustCompile(`^[0-9a-f]{40}$`)
 	// gitlabRates is GitLab.com's. A server of one's own allows 300 by default.
 	gitlabRates = []pace.Rate{{Count: 60, Per: time.Minute}}
 )
@@ -45,6 +46,7 @@ func (o *gitlabOptions) open(client *outbound.Client) (service, error) {
 		sender:     &gitlab{opened},
 		split:      splitAt(markup.GitLab, 1_000_000-markRoom, markup.Bytes),
 		addressing: places,
+		threads:    true,
 		pacing:     pacing{account: accountOf(opened, o.Token.Reveal()), overall: gitlabRates},
 	}, err
 }
@@ -54,11 +56,23 @@ func (g *gitlab) post(ctx context.Context, p part) (receipt, error) {
 	if p.to[IssueNumber] != "" {
 		noted = "issues"
 	}
-	said, err := comment(ctx, g.api, request{
-		path:  []string{"api", "v4", "projects", p.to[Repo], noted, numberOf(p.to), "notes"},
-		query: url.Values{"order_by": {"created_at"}, "sort": {"desc"}, "per_page": {"100"}},
-	}, p)
-	return said.receipt("id"), err
+	under := func(rest ...string) []string {
+		return append([]string{"api", "v4", "projects", p.to[Repo], noted, numberOf(p.to)}, rest...)
+	}
+	path := under("notes")
+	switch {
+	case discussionID.MatchString(p.thread):
+		path = under("discussions", p.thread, "notes")
+	case p.message.Topic != "" && noted == "issues": // In a merge request, an open thread may block the merge.
+		path = under("discussions")
+	}
+	recent := request{path: under("notes"), query: url.Values{"order_by": {"created_at"}, "sort": {"desc"}, "per_page": {"100"}}}
+	said, err := comment(ctx, g.api, path, recent, p)
+	sent := said.receipt("id")
+	if sent.id = said.get("id").Str; !discussionID.MatchString(sent.id) {
+		sent.id = ""
+	}
+	return sent, err
 }
 
 func (g *gitlab) probe(ctx context.Context) error { return g.api.check(ctx, "api", "v4", "user") }

@@ -16,6 +16,7 @@ import (
 	"github.com/hookline/hookline/internal/ownmark"
 	"github.com/hookline/hookline/internal/secret"
 	"github.com/hookline/hookline/internal/setting"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 )
 
@@ -50,16 +51,18 @@ type pagerDuty struct {
 }
 
 type pagerDutyEvent struct {
-	RoutingKey string `json:"routing_key"`
-	Action     string `json:"event_action"`
-	DedupKey   string `json:"dedup_key"`
-	Client     string `json:"client"`
-	Payload    struct {
-		Summary  string   `json:"summary"`
-		Source   string   `json:"source"`
-		Severity string   `json:"severity"`
-		Details  httpBody `json:"custom_details"`
-	} `json:"payload"`
+	RoutingKey string          `json:"routing_key"`
+	Action     string          `json:"event_action"`
+	DedupKey   string          `json:"dedup_key"`
+	Client     string          `json:"client"`
+	Payload    *pagerDutyAlert `json:"payload,omitempty"`
+}
+
+type pagerDutyAlert struct {
+	Summary  string   `json:"summary"`
+	Source   string   `json:"source"`
+	Severity string   `json:"severity"`
+	Details  httpBody `json:"custom_details"`
 }
 
 func (o *pagerDutyOptions) open(client *outbound.Client) (service, error) {
@@ -77,6 +80,7 @@ func (o *pagerDutyOptions) open(client *outbound.Client) (service, error) {
 	return service{
 		sender: &pagerDuty{opened, o, summary},
 		split:  onePage,
+		pages:  true,
 		pacing: pacing{account: accountOf(opened, o.RoutingKey.Reveal()), overall: pagerDutyRates},
 	}, err
 }
@@ -92,17 +96,26 @@ func onePage(document *markup.Document) []string {
 
 func (d *pagerDuty) post(ctx context.Context, p part) (receipt, error) {
 	event := pagerDutyEvent{
-		RoutingKey: d.options.RoutingKey.Reveal(), Action: "trigger", DedupKey: ownmark.AlertKeyPrefix + p.message.ID, Client: "hookline",
+		RoutingKey: d.options.RoutingKey.Reveal(), Action: "resolve", DedupKey: ownmark.AlertKeyPrefix + p.message.topicID(), Client: "hookline",
 	}
-	event.Payload.Summary = p.heading(d.summary, pagerDutySummary)
-	event.Payload.Source = cmp.Or(d.options.Source, p.message.Route)
-	event.Payload.Severity = cmp.Or(d.options.Severity, "error")
-	event.Payload.Details = bodyOf(p)
-	if output := p.message.Output; len(output) > pagerDutyDetail || !json.Valid(output) {
-		event.Payload.Details.Output = nil
+	if p.message.Recovery != pb.Recovery_RECOVERY_FULL {
+		event.Action, event.Payload = "trigger", d.alert(p)
 	}
 	said, err := d.api.call(ctx, request{path: []string{"v2", "enqueue"}, body: event})
 	return receipt{reply: said.StatusLine()}, err
+}
+
+func (d *pagerDuty) alert(p part) *pagerDutyAlert {
+	alert := &pagerDutyAlert{
+		Summary:  p.heading(d.summary, pagerDutySummary),
+		Source:   cmp.Or(d.options.Source, p.message.Route),
+		Severity: cmp.Or(d.options.Severity, "error"),
+		Details:  bodyOf(p),
+	}
+	if output := p.message.Output; len(output) > pagerDutyDetail || !json.Valid(output) {
+		alert.Details.Output = nil
+	}
+	return alert
 }
 
 func (d *pagerDuty) probe(ctx context.Context) error { return d.api.endpoint.Probe(ctx) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookline/hookline/delivery/markup"
 	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 // maxParts keeps one result from filling a channel for an hour.
@@ -31,8 +32,12 @@ type Message struct {
 	Output []byte
 	// Notice marks hookline's own word, to which neither `template` nor `when` applies.
 	Notice bool
+	// StandIn marks a text in place of an answer that is late, or not needed. It has no Output.
+	StandIn bool
 	// Topic is the same for the messages that share a thread. It may be empty.
 	Topic string
+	// Recovery is set if the message tells of alerts that have resolved.
+	Recovery pb.Recovery
 	// To is what the route says about the destination.
 	To Choices
 	// UnsureSince is set if an earlier attempt, made after that time, may have arrived after all.
@@ -44,7 +49,7 @@ type Progress struct {
 	// Of identifies the parts and their destination. If either has changed, sending starts again.
 	Of    string
 	Parts int
-	// Thread is the service's id for the first part, which the others follow.
+	// Thread is the service's id for the post that the later parts follow.
 	Thread string
 }
 
@@ -113,15 +118,17 @@ func (t *Target) postEach(ctx context.Context, p part, texts []string, progress 
 	for ; progress.Parts < len(texts); progress.Parts++ {
 		p.text, p.thread = texts[progress.Parts], progress.Thread
 		p.id = digest(p.message.ID, progress.Of, strconv.Itoa(progress.Parts))
-		sent, err := t.post(ctx, p)
+		var sent receipt
+		if progress.Parts == 0 {
+			sent, progress.Thread, err = t.postFirst(ctx, p)
+		} else {
+			sent, err = t.post(ctx, p)
+		}
 		if err != nil && len(texts) > 1 {
 			err = fmt.Errorf("part %d of %d: %w", progress.Parts+1, len(texts), err)
 		}
 		if err != nil {
 			return "", err
-		}
-		if progress.Parts == 0 {
-			progress.Thread = sent.id
 		}
 		reply = sent.reply
 		p.message.UnsureSince = time.Time{} // No attempt has come further than this.

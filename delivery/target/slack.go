@@ -72,6 +72,7 @@ func (o *slackOptions) open(client *outbound.Client) (service, error) {
 		sender:     &slack{opened, o.isWebhook()},
 		split:      splitAt(markup.Slack, 4000, markup.UTF16),
 		addressing: places,
+		threads:    !o.isWebhook(),
 		pacing: pacing{
 			account: accountOf(opened, o.Token.Reveal()),
 			channel: func(to address) (string, []pace.Rate) { return to[ChatID], slackRates },

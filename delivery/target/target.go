@@ -64,6 +64,10 @@ type service struct {
 	split      func(*markup.Document) []string
 	addressing addressing
 	pacing     pacing
+	// threads says that a post can follow an earlier one, by the id in its receipt.
+	threads bool
+	// pages says that each post opens an incident or adds to one, unless it resolves it.
+	pages bool
 }
 
 type sender interface {

@@ -65,6 +65,7 @@ func (o *telegramOptions) open(client *outbound.Client) (service, error) {
 		sender:     &telegram{opened, o.Token},
 		split:      splitAt(markup.Telegram, 4096, markup.UTF16),
 		addressing: places,
+		threads:    true,
 		pacing:     pacing{account: accountOf(opened, o.Token.Reveal()), overall: telegramBotRates, channel: telegramPace},
 	}, err
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline/hookline/delivery/pace"
+	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -23,33 +24,46 @@ type Store interface {
 	WriteMemo(ctx context.Context, route, name string, doc proto.Message) error
 }
 
-// threader is a sender whose posts may follow an earlier one.
-type threader interface{ threads() bool }
-
-// threadMemo is empty where the message has no thread to share.
-func (t *Target) threadMemo(p part) string {
-	if sender, ok := t.service.sender.(threader); !ok || !sender.threads() || p.message.Topic == "" {
-		return ""
+// postFirst sends a message's first part, in the thread of its topic where there is one. It returns
+// the id that the other parts follow.
+func (t *Target) postFirst(ctx context.Context, p part) (sent receipt, thread string, err error) {
+	if !t.service.threads || p.message.Topic == "" {
+		sent, err = t.post(ctx, p)
+		return sent, sent.id, err
 	}
-	return "thread " + digest(t.name, fmt.Sprint(p.to), p.message.Topic)
+	memo := "thread " + digest(t.name, fmt.Sprint(p.to), p.message.Topic)
+	p.thread = findThread(ctx, p, memo)
+	sent, err = t.post(ctx, p)
+	if err != nil && p.thread != "" && fault.Of(err).Cause == fault.Rejected {
+		p.thread = "" // Someone may have deleted it.
+		sent, err = t.post(ctx, p)
+	}
+	if thread = p.thread; thread == "" {
+		thread = sent.id
+	}
+	// The next page must not be buried under good news.
+	switch recovery := p.message.Recovery; {
+	case err != nil:
+	case recovery == pb.Recovery_RECOVERY_UNSPECIFIED:
+		keepThread(ctx, p, memo, thread)
+	case recovery == pb.Recovery_RECOVERY_FULL:
+		keepThread(ctx, p, memo, "")
+	}
+	return sent, thread, err
 }
 
 // findThread returns "" for a new one. A message outside its thread is better than a late one.
-func (t *Target) findThread(ctx context.Context, p part) string {
+func findThread(ctx context.Context, p part, memo string) string {
 	var thread pb.Thread
-	if name := t.threadMemo(p); name != "" {
-		if _, err := p.store.ReadMemo(ctx, p.message.Route, name, threadLife, &thread); err != nil {
-			zerolog.Ctx(ctx).Warn().Err(err).Msg("cannot look up the message's thread, so it starts one")
-		}
+	if _, err := p.store.ReadMemo(ctx, p.message.Route, memo, threadLife, &thread); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("cannot look up the message's thread, so it starts one")
 	}
 	return thread.GetId()
 }
 
-func (t *Target) keepThread(ctx context.Context, p part, id string) {
-	if name := t.threadMemo(p); name != "" && id != "" {
-		if err := p.store.WriteMemo(ctx, p.message.Route, name, &pb.Thread{Id: id}); err != nil {
-			zerolog.Ctx(ctx).Warn().Err(err).Msg("cannot store the message's thread, so the next may start another")
-		}
+func keepThread(ctx context.Context, p part, memo, id string) {
+	if err := p.store.WriteMemo(ctx, p.message.Route, memo, &pb.Thread{Id: id}); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("cannot store the message's thread, so the next may go elsewhere")
 	}
 }
 

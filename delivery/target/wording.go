@@ -2,10 +2,12 @@ package target
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/hookline/hookline/delivery/markup"
 	"github.com/hookline/hookline/internal/setting"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 )
 
@@ -16,16 +18,26 @@ var structured, _ = router.ParseTemplate("```json\n{output}\n```")
 type wording struct {
 	template *router.Template
 	when     *router.Filter
+	// whenUnanswered is the part of when that needs no answer.
+	whenUnanswered *router.Filter
 }
 
 func newWording(cfg Config) (w wording, err error) {
 	if w.template, err = optionalTemplate("template", cfg.Template); err != nil {
 		return w, err
 	}
-	if len(cfg.When) > 0 {
-		w.when, err = router.NewFilter(cfg.When)
+	if len(cfg.When) == 0 {
+		return w, nil
+	}
+	if w.when, err = router.NewFilter(cfg.When); err == nil {
+		w.whenUnanswered, err = router.NewFilter(slices.DeleteFunc(slices.Clone(cfg.When), readsAnswer))
 	}
 	return w, setting.At(err, "when")
+}
+
+func readsAnswer(filter router.FilterConfig) bool {
+	return !slices.Contains([]string{"", "route", "event", "event_type", "delivery_id"}, filter.Field) ||
+		slices.ContainsFunc(slices.Concat(filter.All, filter.Any), readsAnswer) || (filter.Not != nil && readsAnswer(*filter.Not))
 }
 
 func optionalTemplate(key, text string) (template *router.Template, err error) {
@@ -35,17 +47,32 @@ func optionalTemplate(key, text string) (template *router.Template, err error) {
 	return template, setting.At(err, key)
 }
 
+// Withholds reports whether good news is kept from a target where it would page, as it cannot
+// resolve the incident yet.
+func (t *Target) Withholds(message Message) bool {
+	return t.service.pages && message.Recovery == pb.Recovery_RECOVERY_PARTIAL
+}
+
 // Declines says why the target's `when` does not take a message, or returns "".
 func (t *Target) Declines(message Message) string {
-	if t.wording.when == nil || message.Notice {
+	when := t.wording.when
+	switch {
+	case when == nil, message.Notice, t.service.pages && message.Recovery == pb.Recovery_RECOVERY_FULL:
 		return ""
+	case message.StandIn:
+		when = t.wording.whenUnanswered // A model that is down must not hide a page.
 	}
-	return t.wording.when.Explain(message.fields())
+	return when.Explain(message.fields())
+}
+
+// fits reports whether a template, which may be nil, is to word the message.
+func (m Message) fits(template *router.Template) bool {
+	return template != nil && !m.Notice && (!m.StandIn || len(template.Render(m.fields(), nil).Unresolved) == 0)
 }
 
 // text is the message for a program, which gets it as it is.
 func (w wording) text(message Message) string {
-	if w.template == nil || message.Notice {
+	if !message.fits(w.template) {
 		return message.Text
 	}
 	return w.template.Render(message.fields(), nil).Text
@@ -60,9 +87,10 @@ func (w wording) document(message Message) *markup.Document {
 	var composer markup.Composer
 	composed, rendered := message.compose(&composer)
 	switch {
-	case template == nil && rendered:
+	case message.fits(template):
+	case rendered:
 		return composer.Parse(composed)
-	case template == nil || message.Notice:
+	default:
 		return markup.Parse(message.Text)
 	}
 	return composer.Parse(template.Render(message.fields(), func(placeholder, value string) string {
@@ -116,7 +144,7 @@ func (m Message) fields() router.Event {
 // or else the start of the message.
 func (p part) heading(template *router.Template, limit int) string {
 	document := p.document
-	if template != nil && !p.message.Notice {
+	if p.message.fits(template) {
 		var composer markup.Composer
 		line := strings.Join(strings.Fields(template.Render(p.message.fields(), nil).Text), " ")
 		document = composer.Parse(composer.Text(line))

@@ -162,7 +162,7 @@ func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscr
 		},
 	}
 	if p.workers != nil {
-		chores = append(chores, p.routes.pauses.Follow)
+		chores = append(chores, p.routes.pauses.Follow, p.routes.group)
 	}
 	for _, chore := range append(chores, p.letterChores()...) {
 		group.Go(func() error {

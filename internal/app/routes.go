@@ -41,6 +41,7 @@ type routes struct {
 	mu            sync.Mutex
 	workers       *bus.Workers  // nil without the roles, and until the broker answers
 	kafka         *kafka.Intake // likewise
+	groupers      *bus.Groupers // likewise
 	config        *config.Config
 	subscriptions []*pb.Subscription
 	live          []*config.Route
@@ -129,6 +130,7 @@ func (r *routes) change(set func()) {
 	// The stages come first, so that an event of a new route finds them running.
 	if r.workers != nil {
 		r.pauses.Govern(r.workers, r.wiring.stages(r.config, r.live))
+		r.applyGroupings()
 	}
 	if r.ingress != nil {
 		var addresses []*ingress.Route

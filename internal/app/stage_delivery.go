@@ -30,7 +30,7 @@ func (w *wiring) deliveryStages(cfg *config.Config, route *config.Route, notifie
 	names := slices.Concat(route.Config.Delivery.Targets(), notified)
 	slices.Sort(names)
 	// The stages share one stream, so they must agree on this.
-	ordered := route.Config.Router.OrderKey != "" ||
+	ordered := route.Config.Router.OrderKey != "" || hasTopics(route) ||
 		slices.ContainsFunc(route.Config.Delivery.Targets(), func(name string) bool { return cfg.Targets[name].Config.Ordered() })
 	var stages []bus.Stage
 	for _, name := range slices.Compact(names) {

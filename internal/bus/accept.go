@@ -104,6 +104,7 @@ func (e entry) guard() string { return e.events.subject("*", e.key, "*") }
 func (e entry) head(replaces uint64) *record {
 	head := &record{subject: e.events.subject(entryKind(e.job), e.key, tagOf(e.job)), guard: e.guard(), replaces: replaces}
 	head.setTime(headerUntil, time.Now().Add(e.window))
+	head.markMember(e.job)
 	return head
 }
 

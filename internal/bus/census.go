@@ -16,6 +16,8 @@ type Backlog struct {
 	Queued, InWork int
 	// Timers wait for their next try, Lanes for the job ahead of them, and Parked for a person.
 	Timers, Lanes, Parked int
+	// Members are events that wait for their group.
+	Members int
 	// Estimated says that there were too many to count them all.
 	Estimated bool
 	// Oldest is the earliest acceptance among the jobs at the front of those places.
@@ -28,7 +30,13 @@ type Backlog struct {
 }
 
 // Total counts each job once.
-func (b *Backlog) Total() int { return b.Queued + b.InWork + b.Timers + b.Lanes + b.Parked }
+func (b *Backlog) Total() int { return b.Queued + b.InWork + b.Timers + b.Lanes + b.Parked + b.Members }
+
+func (b *Backlog) noteAge(accepted time.Time) {
+	if b.Oldest.IsZero() || accepted.Before(b.Oldest) {
+		b.Oldest = accepted
+	}
+}
 
 // Room is a route's part of the store, in bytes.
 type Room struct {
@@ -170,11 +178,7 @@ func (s *survey) noteAge(ctx context.Context, name StageName, from *stream, filt
 			accepted = job.GetAcceptedAt().AsTime()
 		}
 	}
-	s.note(name, func(b *Backlog) {
-		if b.Oldest.IsZero() || accepted.Before(b.Oldest) {
-			b.Oldest = accepted
-		}
-	})
+	s.note(name, func(b *Backlog) { b.noteAge(accepted) })
 	return nil
 }
 

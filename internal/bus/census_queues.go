@@ -75,7 +75,7 @@ func (s *survey) countStream(ctx context.Context, route string, from *stream) (e
 	if err != nil {
 		return err
 	}
-	return cmp.Or(q.add(ctx, "", run, share{count: run.pending}), q.add(ctx, "", q.gate, share{count: q.gate.pending}))
+	return cmp.Or(q.add(ctx, "", run, share{count: run.pending}), q.add(ctx, "", q.gate, share{count: q.gate.pending}), q.countMembers(ctx))
 }
 
 // add counts a stage's share of the records beyond a position.

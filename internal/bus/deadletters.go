@@ -66,7 +66,11 @@ func (b *Bus) bury(ctx context.Context, job *pb.Job, failure *fault.Error) error
 	id, _ := LetterID(job.GetDeliveryId(), cmp.Or(job.GetRedriven().GetLetterId(), letterID(job)))
 	letter := &pb.DeadLetter{Id: id, Cause: string(failure.Cause), Error: errorText(failure), FailedAt: timestamppb.Now()}
 	err := b.persist(ctx, "store a dead letter", func() error {
-		if err := b.copyEvent(ctx, job); err != nil {
+		job, err := b.selfContained(ctx, job)
+		if err == nil {
+			err = b.copyEvent(ctx, job)
+		}
+		if err != nil {
 			return err
 		}
 		head, err := b.letterRecord(letter, job, letterID(job))
@@ -116,7 +120,7 @@ func letterBytes(letter *pb.DeadLetter, job *pb.Job) int64 {
 	return int64(proto.Size(job) + proto.Size(letter)*4/3 + recordOverhead)
 }
 
-// copyEvent gives a result the payload of its event, unless that is trimmed already.
+// copyEvent gives a result the payload of its event, and the members of a group, unless that is trimmed already.
 func (b *Bus) copyEvent(ctx context.Context, result *pb.Job) error {
 	origin, events := result.GetOrigin(), b.route(result.GetRoute()).events
 	if origin.GetSequence() == 0 || len(origin.GetPayload()) > 0 {
@@ -127,11 +131,13 @@ func (b *Bus) copyEvent(ctx context.Context, result *pb.Job) error {
 		return err
 	}
 	event, err := events.readJob(ctx, head)
-	if event.GetRunId() == result.GetRunId() {
-		origin.Payload = event.GetEvent().GetPayload()
-	}
 	if errors.Is(err, errCorrupt) {
 		return nil // It is being trimmed.
+	} else if event.GetRunId() != result.GetRunId() {
+		return err
+	}
+	if event, err = b.selfContained(ctx, event); err == nil {
+		origin.Payload, result.GroupKey, result.Group = event.GetEvent().GetPayload(), event.GetGroupKey(), event.GetGroup()
 	}
 	return err
 }

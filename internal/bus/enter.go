@@ -95,7 +95,7 @@ func resultOf(event *pb.Job, outcome Outcome) *pb.Job {
 		DeliveryId: event.GetDeliveryId(),
 		EventType:  event.GetEventType(),
 		AcceptedAt: event.GetAcceptedAt(),
-		OrderKey:   cmp.Or(event.GetOrderKey(), event.GetGroupKey()),
+		OrderKey:   cmp.Or(event.GetOrderKey(), event.GetGroupKey(), outcome.Result.GetTopic()),
 		Awaited:    event.GetAwaited(),
 		Targets:    outcome.Targets,
 		Lanes:      outcome.Lanes,

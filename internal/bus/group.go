@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -18,23 +17,26 @@ import (
 // A group is a job that refers to its members. This file is what its run does with it, and
 // grouper.go is where it comes from.
 
-const (
-	memberReaders = 16
-	// growTimeout is how long a run waits to hear of later members. Without them it is still right.
-	growTimeout = time.Second
-)
+const memberReaders = 16
 
-func isMember(job *pb.Job) bool { return job.GetGroupKey() != "" && job.GetGroup() == nil }
+// isMember is false for a redriven event, which runs alone so that its redrive hears how it ends.
+func isMember(job *pb.Job) bool {
+	return job.GetGroupKey() != "" && job.GetGroup() == nil && job.GetRedriven() == nil
+}
 
 // refersToMembers is false for a redriven group, which has copies and is none of the grouper's business.
 func refersToMembers(job *pb.Job) bool { return len(job.GetGroup().GetSequences()) > 0 }
 
-// grouperSubject is outside every stream.
-func grouperSubject(route string) string { return "hookline.grouper." + route }
-
 func (r *record) setGroup(job *pb.Job) {
 	r.set(headerGroup, job.GetGroupKey())
 	r.set(headerRun, job.GetRunId())
+}
+
+// markMember lets the grouper find a member. It leaves the record of any other job as it is.
+func (r *record) markMember(job *pb.Job) {
+	if isMember(job) {
+		r.setGroup(job)
+	}
 }
 
 // setExtent tells the grouper how far a group goes.
@@ -93,10 +95,12 @@ func (b *Bus) readGrowth(ctx context.Context, job *pb.Job) (revision uint64, err
 
 // grow stores the larger group before it is used, so that no crash puts a member in two.
 func (b *Bus) grow(ctx context.Context, job *pb.Job, revision uint64) error {
-	offer, data := b.askGrouper(ctx, job)
-	if len(offer.GetSequences()) <= len(job.GetGroup().GetSequences()) {
+	offer := &pb.Group{}
+	if !b.askGrouper(ctx, job.GetRoute(), offer, askOffer, job.GetGroupKey(), job.GetRunId()) ||
+		len(offer.GetSequences()) <= len(job.GetGroup().GetSequences()) {
 		return nil
 	}
+	data, _ := proto.Marshal(offer) // It has only numbers.
 	events := b.route(job.GetRoute()).events
 	// The guard also fails once the group has ended, for a process that was frozen.
 	grown := &record{subject: events.groupSubject(kindGrown, job), guard: events.groupSubject("*", job), replaces: revision, data: data}
@@ -106,17 +110,6 @@ func (b *Bus) grow(ctx context.Context, job *pb.Job, revision uint64) error {
 	}
 	_, err := b.readGrowth(ctx, job)
 	return err
-}
-
-// askGrouper returns what the group would be if it were formed now, or nil.
-func (b *Bus) askGrouper(ctx context.Context, job *pb.Job) (offer *pb.Group, encoded []byte) {
-	ctx, cancel := context.WithTimeout(ctx, growTimeout)
-	defer cancel()
-	reply, err := b.control.Conn().RequestWithContext(ctx, grouperSubject(job.GetRoute()), []byte(job.GetGroupKey()+" "+job.GetRunId()))
-	if offer = (&pb.Group{}); err != nil || proto.Unmarshal(reply.Data, offer) != nil {
-		return nil, nil
-	}
-	return offer, reply.Data
 }
 
 func (b *Bus) readLatest(ctx context.Context, job *pb.Job) error {
@@ -167,7 +160,7 @@ func (b *Bus) Members(ctx context.Context, job *pb.Job) ([]*pb.Member, error) {
 func (b *Bus) readMembers(ctx context.Context, job *pb.Job) ([]*pb.Member, error) {
 	sequences := job.GetGroup().GetSequences()
 	if len(sequences) == 0 {
-		return job.GetGroup().GetCopies(), nil
+		return copiesOf(job), nil
 	}
 	members := make([]*pb.Member, len(sequences))
 	readers, ctx := errgroup.WithContext(ctx)
@@ -186,7 +179,18 @@ func (b *Bus) readMembers(ctx context.Context, job *pb.Job) ([]*pb.Member, error
 	return slices.DeleteFunc(members, func(member *pb.Member) bool { return member == nil }), nil
 }
 
-// selfContained returns a job that needs no other record, for a dead letter.
+// copiesOf gives the latest member the job's payload, which an operator may have mended.
+func copiesOf(job *pb.Job) []*pb.Member {
+	copies := slices.Clone(job.GetGroup().GetCopies())
+	if last := len(copies) - 1; last >= 0 {
+		copies[last] = proto.CloneOf(copies[last])
+		copies[last].Payload = job.GetEvent().GetPayload()
+	}
+	return copies
+}
+
+// selfContained returns a job that needs no other record, for a dead letter. The redriven groups of
+// a key go through a lane.
 func (b *Bus) selfContained(ctx context.Context, job *pb.Job) (*pb.Job, error) {
 	if !refersToMembers(job) {
 		return job, nil
@@ -196,8 +200,11 @@ func (b *Bus) selfContained(ctx context.Context, job *pb.Job) (*pb.Job, error) {
 		return nil, err
 	}
 	copies, err := b.readMembers(ctx, job)
-	if job.Group = (&pb.Group{Copies: copies}); len(copies) > 0 {
-		showAs(job, copies[len(copies)-1])
+	job.Group, job.OrderKey = &pb.Group{Copies: copies}, job.GetGroupKey()
+	if len(copies) > 0 {
+		latest := copies[len(copies)-1]
+		showAs(job, latest)
+		latest.Payload = nil
 	}
 	return job, err
 }
@@ -205,9 +212,13 @@ func (b *Bus) selfContained(ctx context.Context, job *pb.Job) (*pb.Job, error) {
 // endGroup lets the key's next group run, and its members be trimmed. Unlike a receipt it comes
 // before the ack, so no crash leaves a key waiting.
 func (b *Bus) endGroup(ctx context.Context, job *pb.Job, outcome pb.Outcome) error {
+	// Another process may have been the one to gather it.
+	if _, err := b.readGrowth(ctx, job); err != nil {
+		return err
+	}
 	events := b.route(job.GetRoute()).events
 	end := &record{subject: events.groupSubject(kindEnded, job)}
-	if end.setGroup(job); outcome == pb.Outcome_OUTCOME_DEAD_LETTERED {
+	if end.setExtent(job, job.GetGroup()); outcome == pb.Outcome_OUTCOME_DEAD_LETTERED {
 		end.set(headerDead, "true")
 	}
 	_, err := events.put(ctx, end)

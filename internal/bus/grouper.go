@@ -3,14 +3,11 @@ package bus
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -62,7 +59,7 @@ func (g *grouper) run(ctx context.Context) error {
 	if g.read = cursor; state.Msgs > 0 && state.LastSeq > cursor {
 		g.backlog = state.LastSeq
 	}
-	questions, err := g.bus.control.Conn().Subscribe(grouperSubject(g.terms.Load().Route), g.offer)
+	questions, err := g.bus.control.Conn().Subscribe(grouperSubject(g.terms.Load().Route), g.respond)
 	if err != nil {
 		return err
 	}
@@ -178,16 +175,4 @@ func (g *grouper) form(ctx context.Context, key *groupKey, terms *Grouping) bool
 			return g.events.putOnce(ctx, head, job)
 		})
 	})
-}
-
-// offer tells a run that is about to begin what its group would be by now.
-func (g *grouper) offer(question *nats.Msg) {
-	name, runID, _ := strings.Cut(string(question.Data), " ")
-	var answer []byte
-	g.mu.Lock()
-	if key := g.keys[name]; key != nil && key.runID() == runID {
-		answer, _ = proto.Marshal(key.group(g.terms.Load())) // It has only numbers.
-	}
-	g.mu.Unlock()
-	_ = question.Respond(answer) // The run goes on without.
 }

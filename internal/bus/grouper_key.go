@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -58,12 +59,16 @@ func (k *groupKey) add(m member) { k.members, k.bytes = append(k.members, m), k.
 // release drops the members of the group that has ended.
 func (k *groupKey) release(at time.Time) {
 	rest := groupKey{name: k.name, freedAt: at}
-	for _, m := range k.members {
-		if m.sequence > k.last {
-			rest.add(m)
-		}
+	for _, m := range k.ungrouped() {
+		rest.add(m)
 	}
 	*k = rest
+}
+
+// ungrouped is the members behind the group that runs.
+func (k *groupKey) ungrouped() []member {
+	first, _ := slices.BinarySearchFunc(k.members, k.last+1, func(m member, sequence uint64) int { return cmp.Compare(m.sequence, sequence) })
+	return k.members[first:]
 }
 
 func (k *groupKey) due(terms *Grouping, now time.Time) bool {

@@ -141,14 +141,14 @@ func (g *grouper) storeNotice(ctx context.Context, terms *Grouping, w waiter) (s
 		return false, nil
 	}
 	notice := resultOf(job, outcome)
-	notice.RunId, notice.EventType, notice.Awaited = NoticeID(job.GetRunId()), LateEvent, false
+	notice.RunId, notice.EventType, notice.Awaited = noticeID(job.GetRunId()), LateEvent, false
 	notice.DeliveryId, notice.GetResult().SenderId = notice.GetRunId(), members[len(members)-1].GetDeliveryId()
 	head := &record{subject: results.subject(entryKind(notice), job.GetRunId(), tagOf(notice)), guard: guard}
 	return true, results.putOnce(ctx, head, notice)
 }
 
-// NoticeID is the delivery id of the notice that a run has had, if any.
-func NoticeID(runID string) string { return "notice-" + hashToken(LateEvent, runID) }
+// noticeID is the delivery id of the notice that a run has had, if any.
+func noticeID(runID string) string { return "notice-" + hashToken(LateEvent, runID) }
 
 // readAccepted returns nil unless the record is an event as the ingress stored it.
 func (g *grouper) readAccepted(ctx context.Context, sequence uint64) (*pb.Job, error) {

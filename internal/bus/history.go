@@ -31,6 +31,8 @@ const (
 	Forgotten Place = iota
 	// Saved is the checkpoint of a run in progress.
 	Saved
+	// InGroup is an event that runs as part of a group, or waits for one.
+	InGroup
 	OnTimer
 	Parked
 	// AtGate is on its way into a lane.
@@ -42,7 +44,7 @@ const (
 
 var placeOfKind = map[string]Place{
 	kindSeen: Forgotten, kindSaved: Saved, kindTimer: OnTimer, kindDue: OnTimer, kindParked: Parked,
-	kindOrdered: AtGate, kindLane: InLane, kindJob: AtStage, kindLetter: Buried,
+	kindOrdered: AtGate, kindLane: InLane, kindJob: AtStage, kindLetter: Buried, kindMember: InGroup,
 }
 
 // Footprint is one record that an event has left.
@@ -204,6 +206,9 @@ func readFootprint(ctx context.Context, from *stream, route string, r *record) (
 	if job.GetEvent() != nil && !footprint.IsAcceptance() {
 		job.GetEvent().Payload = nil
 	}
+	for _, member := range job.GetGroup().GetCopies() {
+		member.Payload = nil
+	}
 	switch place {
 	case Saved:
 		job.RunId = tokens[2]
@@ -217,7 +222,7 @@ func readFootprint(ctx context.Context, from *stream, route string, r *record) (
 
 // IsAcceptance reports whether this is the record that the ingress stored.
 func (f *Footprint) IsAcceptance() bool {
-	return f.Job.GetEvent() != nil && f.Job.GetGeneration() == 0 && (f.Place == AtStage || f.Place == AtGate)
+	return f.Job.GetEvent() != nil && f.Job.GetGeneration() == 0 && (f.Place == AtStage || f.Place == AtGate || f.Place == InGroup)
 }
 
 // Targets names the stages that the job is for. A run's is empty, and a silent result has none.

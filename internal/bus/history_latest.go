@@ -111,7 +111,7 @@ func (c *backwards) readPage(ctx context.Context) error {
 		if r.time.Before(c.bound) {
 			c.bound = r.time
 		}
-		if kind := c.stream.tokens(r.subject)[0]; kind == kindJob || kind == kindOrdered {
+		if kind := c.stream.tokens(r.subject)[0]; kind == kindJob || kind == kindOrdered || kind == kindMember {
 			c.page = append(c.page, r)
 		}
 	}

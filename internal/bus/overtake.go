@@ -38,6 +38,10 @@ func (e *ending) overtaken(ctx context.Context, failure *fault.Error) bool {
 		return false
 	}
 	e.turn.breaker.answered(ctx, job.GetRoute(), began, true)
+	// The head's news is old now, and a "firing" must not follow its "resolved".
+	if topic := head.GetResult().GetTopic(); topic != "" && topic == job.GetResult().GetTopic() {
+		head.SpentAttempts += singledOutAttempts
+	}
 	// Its turn finds its ticket gone, and only leaves a receipt.
 	job.Generation++
 	job.LaneTicket = behind.sequence

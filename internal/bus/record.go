@@ -109,9 +109,7 @@ func (s *stream) putJob(ctx context.Context, head *record, job *pb.Job) (uint64,
 	if len(job.GetTargets()) > 0 {
 		head.set(headerTargets, strings.Join(job.GetTargets(), ","))
 	}
-	if isMember(job) {
-		head.setGroup(job)
-	}
+	head.markMember(job)
 	pieceSize := min(maxPiece, int(s.bus.control.Conn().MaxPayload())-headerRoom)
 	if pieceSize <= 0 {
 		return 0, nats.ErrDisconnected

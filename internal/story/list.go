@@ -78,7 +78,11 @@ func List(ctx context.Context, b *bus.Bus, filter Filter) (Page, error) {
 		if len(footprints) == 0 {
 			continue // It has just been trimmed.
 		}
-		if event := newRun(footprints).event(); filter.State == "" || event.State == filter.State {
+		event := newRun(footprints).event()
+		if err := run(footprints).findGroup(ctx, history, &event); err != nil {
+			return Page{}, err
+		}
+		if filter.State == "" || event.State == filter.State {
 			page.Events = append(page.Events, event)
 		}
 	}

@@ -25,11 +25,13 @@ const (
 	Rejected  State = "rejected"
 	Silent    State = "silent"
 	Delivered State = "delivered"
+	// Grouped runs as part of a group, whose own state says how that stands.
+	Grouped State = "grouped"
 )
 
 // States lists them all, the one that is worst off first.
 func States() []State {
-	return []State{DeadLetter, Discarded, Parked, Retrying, Queued, Running, Delivering, Finished, Rejected, Silent, Delivered}
+	return []State{DeadLetter, Discarded, Parked, Retrying, Queued, Running, Delivering, Finished, Rejected, Silent, Delivered, Grouped}
 }
 
 // leg is the footprints of the jobs for one stage.

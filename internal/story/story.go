@@ -33,6 +33,8 @@ type Event struct {
 	Deliveries []Delivery `json:"deliveries,omitempty"`
 	Tokens     int64      `json:"tokens,omitempty"`
 	Cost       float64    `json:"cost,omitempty"`
+	// Group is the delivery id of the group that it is part of.
+	Group string `json:"group,omitempty"`
 }
 
 // Delivery is how it stands with one target.
@@ -52,14 +54,26 @@ type Story struct {
 	PayloadBytes int             `json:"payload_bytes,omitempty"`
 	Payload      json.RawMessage `json:"payload,omitempty"`
 	Answer       string          `json:"answer,omitempty"`
+	// MemberCount is how many events a group stands for, and Members those that have not been trimmed.
+	MemberCount int      `json:"member_count,omitempty"`
+	Members     []Member `json:"members,omitempty"`
 }
 
-// Tell returns the stories of a delivery id, the oldest first. route may be empty.
+// Tell returns the stories of a delivery id, the oldest first, and then those of their groups. route
+// may be empty.
 func Tell(ctx context.Context, b *bus.Bus, route, deliveryID string) ([]Story, error) {
 	history, err := b.History(ctx)
 	if err != nil {
 		return nil, err
 	}
+	stories, err := tell(ctx, history, route, deliveryID)
+	if err != nil {
+		return nil, err
+	}
+	return withGroups(ctx, history, stories)
+}
+
+func tell(ctx context.Context, history *bus.History, route, deliveryID string) ([]Story, error) {
 	footprints, whole, err := history.Footprints(ctx, route, deliveryID)
 	if err != nil {
 		return nil, err
@@ -69,6 +83,9 @@ func Tell(ctx context.Context, b *bus.Bus, route, deliveryID string) ([]Story, e
 	slices.SortFunc(runs, func(a, b run) int { return a[0].StoredAt.Compare(b[0].StoredAt) })
 	for _, r := range runs {
 		story := r.story()
+		if err := cmp.Or(r.findGroup(ctx, history, &story.Event), r.addMembers(ctx, history, &story), story.addNotice(ctx, history)); err != nil {
+			return nil, err
+		}
 		if !whole {
 			story.Notes = append(story.Notes, "This id has too many records to read them all, so parts are missing and the state may be an earlier one.")
 		}
@@ -160,6 +177,10 @@ func (r run) event() Event {
 		DeliveryID: job.GetDeliveryId(), Route: job.GetRoute(), RunID: job.GetRunId(), Type: job.GetEventType(),
 		AcceptedAt: job.GetAcceptedAt().AsTime(),
 	}
+	// A group has a type only from when it runs.
+	if typed := r.first(func(f *bus.Footprint) bool { return f.Job.GetEventType() != "" }); typed != nil {
+		event.Type = typed.Job.GetEventType()
+	}
 	event.State, event.Deliveries = r.state()
 	var spent budget.Amount
 	for _, step := range r.steps() {
@@ -167,6 +188,12 @@ func (r run) event() Event {
 	}
 	event.Tokens, event.Cost = int64(spent.Tokens), spent.Cost.Units()
 	return event
+}
+
+func (s *Story) setPayload(payload []byte) {
+	if s.PayloadBytes = len(payload); len(payload) <= maxPayloadBytes && json.Valid(payload) {
+		s.Payload = payload
+	}
 }
 
 func (r run) story() Story {
@@ -181,10 +208,7 @@ func (r run) story() Story {
 	accepted := r.first((*bus.Footprint).IsAcceptance)
 	switch {
 	case accepted != nil:
-		payload := accepted.Job.GetEvent().GetPayload()
-		if story.PayloadBytes = len(payload); len(payload) <= maxPayloadBytes && json.Valid(payload) {
-			story.Payload = payload
-		}
+		story.setPayload(accepted.Job.GetEvent().GetPayload())
 		if story.State == Finished && story.Answer == "" {
 			story.Notes = append(story.Notes, "The answer and its deliveries were trimmed, by age or for room.")
 		}

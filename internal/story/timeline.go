@@ -34,6 +34,8 @@ type Kind string
 // The kinds of moment.
 const (
 	KindAccepted   Kind = "accepted"
+	KindGrouped    Kind = "grouped"
+	KindNotice     Kind = "notice"
 	KindModel      Kind = "model"
 	KindTool       Kind = "tool"
 	KindFailed     Kind = "failed"
@@ -82,7 +84,11 @@ func (r run) timeline(event Event) []Moment {
 
 func answered(result *bus.Footprint) Moment {
 	if targets := result.Job.GetTargets(); len(targets) > 0 {
-		return Moment{At: result.StoredAt, Kind: KindAnswered, Text: "for " + strings.Join(targets, ", ")}
+		moment := Moment{At: result.StoredAt, Kind: KindAnswered, Text: "for " + strings.Join(targets, ", ")}
+		if result.Job.GetResult().GetStandIn() {
+			moment.Text += ", with no run: the alerts have resolved"
+		}
+		return moment
 	}
 	return Moment{At: result.StoredAt, Kind: KindSilent, Text: "the model chose to send nothing"}
 }

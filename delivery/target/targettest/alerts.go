@@ -55,6 +55,7 @@ func readTeams(_ *http.Request, body gjson.Result) (Post, error) {
 // PagerDuty starts the Events API v2.
 func PagerDuty(t testing.TB) *Service {
 	s := newService(t, rate{count: 120, per: time.Minute})
+	s.keepsLog = true
 	s.serve(`type: pagerduty, base_url: "URL", routing_key: "TOKEN"`, web{
 		pattern: "POST /v2/enqueue",
 		token:   func(_ *http.Request, body gjson.Result) string { return body.Get("routing_key").Str },
@@ -76,6 +77,9 @@ func readPagerDuty(_ *http.Request, body gjson.Result) (Post, error) {
 	switch {
 	case len(body.Raw) > 512_000 || len(post.Key) > 255:
 		return post, errors.New("the event is too large")
+	case body.Get("event_action").Str == "resolve" && post.Key != "":
+		post.Effects = []string{"resolve"}
+		return post, nil
 	case body.Get("event_action").Str != "trigger" || payload.Get("source").Str == "":
 		return post, errors.New("this is no trigger with a source")
 	case !slices.Contains([]string{"critical", "error", "warning", "info"}, payload.Get("severity").Str):

@@ -24,8 +24,11 @@ import (
 )
 
 const (
-	githubComments = " /api/v3/repos/{owner}/{name}/issues/{number}/comments"
-	gitlabNotes    = " /api/v4/projects/{project}/{noted}/{number}/notes"
+	githubComments    = " /api/v3/repos/{owner}/{name}/issues/{number}/comments"
+	gitlabNotes       = " /api/v4/projects/{project}/{noted}/{number}/notes"
+	gitlabDiscussions = " /api/v4/projects/{project}/{noted}/{number}/discussions"
+	// discussionPrefix makes a post's id the 40 hex digits of a discussion's.
+	discussionPrefix = "6a9c1750b37d513a43987b574953fceb50b0"
 )
 
 var (
@@ -151,11 +154,12 @@ func isAppJWT(jwt string, key *rsa.PublicKey) bool {
 // GitLab starts the REST API.
 func GitLab(t testing.TB) *Service {
 	s := newService(t, rate{count: 60, per: time.Minute, overall: true})
-	s.serve(`type: gitlab_note, base_url: "URL", token: "TOKEN"`, web{
+	notes := web{
 		pattern: "POST" + gitlabNotes,
 		token:   func(r *http.Request, _ gjson.Result) string { return r.Header.Get("Private-Token") },
 		read: func(r *http.Request, body gjson.Result) (Post, error) {
 			post, err := readComment(gitlabIssue(r), body, 1_000_000)
+			post.Thread = strings.TrimPrefix(r.PathValue("discussion"), discussionPrefix)
 			prose := fencedCode.ReplaceAllString(strings.ReplaceAll(post.Source, "\r", ""), "")
 			post.Effects = slices.Concat(post.Effects, quickAction.FindAllString(prose, -1))
 			return post, err
@@ -168,6 +172,10 @@ func GitLab(t testing.TB) *Service {
 			Throttle: {429, "Retry later", []string{"Retry-After", "Tue, 14 Nov 2023 22:13:23 GMT", "Date", "Tue, 14 Nov 2023 22:13:20 GMT"}},
 		},
 		others: map[string]func(*http.Request) canned{"GET" + gitlabNotes: s.listing(gitlabIssue), "GET /api/v4/user": always("{}")},
-	})
+	}
+	mux, discussions := s.serve(`type: gitlab_note, base_url: "URL", token: "TOKEN"`, notes), notes
+	discussions.taken.body = `{"id":"` + discussionPrefix + `ID"}`
+	mux.HandleFunc("POST"+gitlabDiscussions, func(w http.ResponseWriter, r *http.Request) { s.post(discussions, w, r) })
+	mux.HandleFunc("POST"+gitlabDiscussions+"/{discussion}/notes", func(w http.ResponseWriter, r *http.Request) { s.post(notes, w, r) })
 	return s
 }

@@ -77,6 +77,8 @@ type Service struct {
 	Keys string
 
 	t testing.TB
+	// keepsLog takes a post with a known key, if its text is new.
+	keepsLog bool
 
 	mu        sync.Mutex
 	token     string
@@ -153,7 +155,10 @@ func (s *Service) take(post Post) (id string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if post.Key != "" {
-		if i := slices.IndexFunc(s.posts, func(earlier Post) bool { return earlier.Key == post.Key }); i >= 0 {
+		repeated := func(earlier Post) bool {
+			return earlier.Key == post.Key && (!s.keepsLog || earlier.Source == post.Source)
+		}
+		if i := slices.IndexFunc(s.posts, repeated); i >= 0 {
 			return s.posts[i].ID, true
 		}
 	}

@@ -171,7 +171,10 @@ func readMail(content []byte) (Post, error) {
 	if err != nil {
 		return Post{}, err
 	}
-	post := Post{Key: message.Header.Get("Message-Id"), Request: string(content)}
+	post := Post{Key: message.Header.Get("Message-Id"), Follows: message.Header.Get("References"), Request: string(content)}
+	if post.Follows != message.Header.Get("In-Reply-To") {
+		return post, errors.New("some mailboxes thread by References, and others by In-Reply-To")
+	}
 	if post.Title, err = new(mime.WordDecoder).DecodeHeader(message.Header.Get("Subject")); err != nil {
 		return post, err
 	}

@@ -79,7 +79,8 @@ type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Their places in the route's events stream.
 	Sequences []uint64 `protobuf:"varint,1,rep,packed,name=sequences,proto3" json:"sequences,omitempty"`
-	// A dead letter has these instead, and so does the job that is redriven from it.
+	// A dead letter has these instead, and so does the job that is redriven from it. The payload of
+	// the latest is left out, since it is the job's own.
 	Copies []*Member `protobuf:"bytes,2,rep,name=copies,proto3" json:"copies,omitempty"`
 	// The delivery id of the latest, once it has been read.
 	LatestId      string `protobuf:"bytes,3,opt,name=latest_id,json=latestId,proto3" json:"latest_id,omitempty"`
@@ -212,7 +213,9 @@ type Firing struct {
 	state  protoimpl.MessageState  `protogen:"open.v1"`
 	Alerts map[uint64]*FiringAlert `protobuf:"bytes,1,rep,name=alerts,proto3" json:"alerts,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// When there were last alerts that are not listed here, in Unix seconds.
-	UnsureAt      int64 `protobuf:"varint,2,opt,name=unsure_at,json=unsureAt,proto3" json:"unsure_at,omitempty"`
+	UnsureAt int64 `protobuf:"varint,2,opt,name=unsure_at,json=unsureAt,proto3" json:"unsure_at,omitempty"`
+	// When this list was begun, likewise. It knows nothing of earlier alerts.
+	Since         int64 `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +260,13 @@ func (x *Firing) GetAlerts() map[uint64]*FiringAlert {
 func (x *Firing) GetUnsureAt() int64 {
 	if x != nil {
 		return x.UnsureAt
+	}
+	return 0
+}
+
+func (x *Firing) GetSince() int64 {
+	if x != nil {
+		return x.Since
 	}
 	return 0
 }
@@ -413,6 +423,122 @@ func (x *Thread) GetId() string {
 	return ""
 }
 
+// RunningGroup is the group of a key that has been formed and has not ended, if any.
+type RunningGroup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The sequence of its latest member.
+	Last          uint64 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningGroup) Reset() {
+	*x = RunningGroup{}
+	mi := &file_hookline_v1_group_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningGroup) ProtoMessage() {}
+
+func (x *RunningGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_group_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningGroup.ProtoReflect.Descriptor instead.
+func (*RunningGroup) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_group_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RunningGroup) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *RunningGroup) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+// WaitingMembers is the events of a route that are in no group yet.
+type WaitingMembers struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Count  uint64                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	Oldest *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	// The grouper has not read to the end of the stream, so there may be more.
+	Behind        bool `protobuf:"varint,3,opt,name=behind,proto3" json:"behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitingMembers) Reset() {
+	*x = WaitingMembers{}
+	mi := &file_hookline_v1_group_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitingMembers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitingMembers) ProtoMessage() {}
+
+func (x *WaitingMembers) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_group_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitingMembers.ProtoReflect.Descriptor instead.
+func (*WaitingMembers) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_group_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *WaitingMembers) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *WaitingMembers) GetOldest() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Oldest
+	}
+	return nil
+}
+
+func (x *WaitingMembers) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
+}
+
 var File_hookline_v1_group_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_group_proto_rawDesc = "" +
@@ -429,10 +555,11 @@ const file_hookline_v1_group_proto_rawDesc = "" +
 	"event_type\x18\x02 \x01(\tR\teventType\x12;\n" +
 	"\vaccepted_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"acceptedAt\x12\x18\n" +
-	"\apayload\x18\x04 \x01(\fR\apayload\"\xb3\x01\n" +
+	"\apayload\x18\x04 \x01(\fR\apayload\"\xc9\x01\n" +
 	"\x06Firing\x127\n" +
 	"\x06alerts\x18\x01 \x03(\v2\x1f.hookline.v1.Firing.AlertsEntryR\x06alerts\x12\x1b\n" +
-	"\tunsure_at\x18\x02 \x01(\x03R\bunsureAt\x1aS\n" +
+	"\tunsure_at\x18\x02 \x01(\x03R\bunsureAt\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\x1aS\n" +
 	"\vAlertsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.hookline.v1.FiringAlertR\x05value:\x028\x01\"E\n" +
@@ -444,7 +571,14 @@ const file_hookline_v1_group_proto_rawDesc = "" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\x18\n" +
 	"\x06Thread\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id*M\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"9\n" +
+	"\fRunningGroup\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"r\n" +
+	"\x0eWaitingMembers\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x04R\x05count\x122\n" +
+	"\x06oldest\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06oldest\x12\x16\n" +
+	"\x06behind\x18\x03 \x01(\bR\x06behind*M\n" +
 	"\bRecovery\x12\x18\n" +
 	"\x14RECOVERY_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10RECOVERY_PARTIAL\x10\x01\x12\x11\n" +
@@ -463,7 +597,7 @@ func file_hookline_v1_group_proto_rawDescGZIP() []byte {
 }
 
 var file_hookline_v1_group_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hookline_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_hookline_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_hookline_v1_group_proto_goTypes = []any{
 	(Recovery)(0),                 // 0: hookline.v1.Recovery
 	(*Group)(nil),                 // 1: hookline.v1.Group
@@ -472,19 +606,22 @@ var file_hookline_v1_group_proto_goTypes = []any{
 	(*FiringAlert)(nil),           // 4: hookline.v1.FiringAlert
 	(*LastAnswer)(nil),            // 5: hookline.v1.LastAnswer
 	(*Thread)(nil),                // 6: hookline.v1.Thread
-	nil,                           // 7: hookline.v1.Firing.AlertsEntry
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*RunningGroup)(nil),          // 7: hookline.v1.RunningGroup
+	(*WaitingMembers)(nil),        // 8: hookline.v1.WaitingMembers
+	nil,                           // 9: hookline.v1.Firing.AlertsEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_hookline_v1_group_proto_depIdxs = []int32{
-	2, // 0: hookline.v1.Group.copies:type_name -> hookline.v1.Member
-	8, // 1: hookline.v1.Member.accepted_at:type_name -> google.protobuf.Timestamp
-	7, // 2: hookline.v1.Firing.alerts:type_name -> hookline.v1.Firing.AlertsEntry
-	4, // 3: hookline.v1.Firing.AlertsEntry.value:type_name -> hookline.v1.FiringAlert
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2,  // 0: hookline.v1.Group.copies:type_name -> hookline.v1.Member
+	10, // 1: hookline.v1.Member.accepted_at:type_name -> google.protobuf.Timestamp
+	9,  // 2: hookline.v1.Firing.alerts:type_name -> hookline.v1.Firing.AlertsEntry
+	10, // 3: hookline.v1.WaitingMembers.oldest:type_name -> google.protobuf.Timestamp
+	4,  // 4: hookline.v1.Firing.AlertsEntry.value:type_name -> hookline.v1.FiringAlert
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_group_proto_init() }
@@ -498,7 +635,7 @@ func file_hookline_v1_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_group_proto_rawDesc), len(file_hookline_v1_group_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

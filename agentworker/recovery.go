@@ -1,0 +1,83 @@
+package agentworker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const namesInNote = 10
+
+// judgeRecovery keeps track of which of a key's alerts fire, and gives the subject a note if all of
+// its own have resolved. It comes before the run, which may never give an answer.
+func (p *post) judgeRecovery(ctx context.Context, job *pb.Job, about *subject) error {
+	group := readAlerts(about.members)
+	if len(group.latest) == 0 {
+		return nil
+	}
+	var firing pb.Firing
+	memo := "firing " + job.GetGroupKey()
+	known, err := p.store.ReadMemo(ctx, job.GetRoute(), memo, firingLife, &firing)
+	resolved, recovery := group.resolved(), pb.Recovery_RECOVERY_PARTIAL
+	switch {
+	case err != nil:
+	case job.GetRedriven() != nil: // Its news is old, so it changes nothing and closes no incident.
+		resolved = resolved || (known && group.resolvedSince(job, &firing))
+	case known || group.fired: // With nothing known, what else may fire is not known either.
+		group.update(&firing, time.Now())
+		if len(firing.GetAlerts()) == 0 && firing.GetUnsureAt() == 0 {
+			recovery = pb.Recovery_RECOVERY_FULL
+		}
+		err = p.store.WriteMemo(ctx, job.GetRoute(), memo, &firing)
+	}
+	if resolved {
+		key, _ := p.meaning.GroupKey(about.event) // The route may not keep it.
+		about.recovery, about.note = recovery, resolvedNote(key, group, len(firing.GetAlerts()))
+	}
+	return err
+}
+
+// sendNote needs no review, since no model has a hand in it.
+func (p *post) sendNote(job *pb.Job, about subject) bus.Outcome {
+	outcome := p.address(job, place(p.meaning, job, &pb.Result{Text: about.note, StandIn: true, Recovery: about.recovery}))
+	outcome.NoCall, outcome.Reply = true, "the alerts have resolved"
+	return outcome
+}
+
+func resolvedNote(key string, group alerts, stillFiring int) string {
+	names := map[string]bool{}
+	for _, a := range group.latest {
+		if a.name != "" {
+			names[asCode(a.name)] = true
+		}
+	}
+	note := english.Plural(len(group.latest), "alert", "") + " resolved"
+	if key != "" {
+		note += " for " + asCode(key)
+	}
+	if group.fired {
+		note += " before an analysis was ready"
+	}
+	if sorted := slices.Sorted(maps.Keys(names)); len(sorted) > namesInNote {
+		note += ": " + strings.Join(sorted[:namesInNote], ", ") + " and others"
+	} else if len(sorted) > 0 {
+		note += ": " + strings.Join(sorted, ", ")
+	}
+	if stillFiring > 0 {
+		return fmt.Sprintf("%s. Still firing: %s.", note, english.Plural(stillFiring, "alert", ""))
+	}
+	return note + "."
+}
+
+var codeBreakers = strings.NewReplacer("`", "'", "\n", " ", "\r", " ")
+
+// asCode leaves a sender's text no way out of its Markdown.
+func asCode(text string) string { return "`" + codeBreakers.Replace(clip(text, maxSummaryBytes)) + "`" }
