@@ -31,7 +31,7 @@ func (w *wiring) stages(cfg *config.Config, routes []*config.Route) []bus.Stage 
 	w.config = cfg
 	var all []bus.Stage
 	for _, route := range routes {
-		if w.roles.Worker {
+		if route.Agent != nil {
 			all = append(all, w.runStage(cfg, route))
 		}
 		if w.roles.Delivery {

@@ -70,7 +70,7 @@ func inOrder[T any](node *tree.Node, decoded map[string]T) iter.Seq2[string, T] 
 
 func (b builder) addModel(name string, cfg model.Config) {
 	path, opts := []string{"models", name}, b.config.origin.opts
-	if b.failed(path) || !opts.Needs.Worker {
+	if b.failed(path) || !b.works(path) {
 		return
 	}
 	built, err := model.New(cfg, opts.Client)

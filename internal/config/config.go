@@ -20,6 +20,8 @@ import (
 // Options is what a config depends on beside its files.
 type Options struct {
 	Needs Needs
+	// Pool narrows what the worker role needs.
+	Pool Pool
 	// Getenv is [os.Getenv] by default.
 	Getenv func(string) string
 	// DefaultSecret serves a route that names none.
@@ -36,7 +38,7 @@ type Options struct {
 type Config struct {
 	// Routes are in the order of the file.
 	Routes []*Route
-	// Models is empty without the worker role.
+	// Models has those that the worker role uses here.
 	Models   map[string]*model.Model
 	Toolsets map[string]*Toolset
 	// Targets has the log too.
@@ -47,6 +49,7 @@ type Config struct {
 	skillsDirs []string
 	root       *tree.Node
 	origin     origin
+	workload   workload
 	files      snapshot
 }
 
@@ -127,9 +130,10 @@ func (o origin) load(earlier map[string]*Toolset) (*Config, snapshot, error) {
 		}
 		return nil, read.seen, err
 	}
-	loaded := &Config{root: root, origin: o, files: read.seen}
+	references := expander{o.opts.Getenv, read}
+	loaded := &Config{root: root, origin: o, files: read.seen, workload: o.opts.Pool.workload(root, references)}
 	found := &findings{root: root}
-	builder{loaded, found, read, earlier}.build(decodeDocument(found, expander{o.opts.Getenv, read}, o.opts.Needs))
+	builder{loaded, found, read, earlier}.build(decodeDocument(found, references, loaded.workload.narrow(o.opts.Needs)))
 	if len(found.problems) > 0 {
 		return nil, read.seen, newError(o.name, found.problems)
 	}

@@ -45,13 +45,13 @@ const keyDepth = 3
 // anchorPrefix starts a top-level key that only holds anchors for the rest of the file.
 const anchorPrefix = "x-"
 
-func decodeDocument(found *findings, references expander, needs Needs) document {
+func decodeDocument(found *findings, references expander, needed func(path []string) bool) document {
 	root := *found.root
 	root.Entries = slices.DeleteFunc(slices.Clone(root.Entries), func(entry tree.Entry) bool {
 		return strings.HasPrefix(entry.Key, anchorPrefix)
 	})
 	var decoded document
-	d := &decoder{findings: found, expander: references, needed: needs.value}
+	d := &decoder{findings: found, expander: references, needed: needed}
 	d.decode(&root, nil, reflect.ValueOf(&decoded).Elem())
 	return decoded
 }

@@ -22,7 +22,7 @@ func (b builder) buildAgent(route *Route, path []string) error {
 		return err
 	}
 	err := errors.Join(b.checkModels(cfg, path), b.findToolsets(route), b.checkAnnounce(route.Config))
-	if !b.config.origin.opts.Needs.Worker {
+	if !b.works([]string{"routes", route.Name}) {
 		return err
 	}
 	parts := agentworker.Parts{Model: b.config.Models[cfg.ModelName()], Fallback: b.config.Models[cfg.FallbackModel]}

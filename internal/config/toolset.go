@@ -13,7 +13,7 @@ import (
 type Toolset struct {
 	Name   string
 	Config tool.Config
-	// Set is nil without the worker role.
+	// Set is nil unless the worker role uses it here.
 	Set *tool.Set
 }
 
@@ -23,11 +23,11 @@ func (b builder) addToolset(name string, cfg tool.Config) {
 	added, decoded := &Toolset{Name: name, Config: cfg}, !b.failed(path)
 	b.add(path, checkName(name, maps.Keys(b.config.Toolsets)))
 	b.config.Toolsets[name] = added
-	if !decoded || !from.opts.Needs.Worker {
+	if !decoded || !b.works(path) {
 		return
 	}
 	// A reload for another reason must not restart an MCP server.
-	if earlier := b.earlier[name]; earlier != nil && earlier.Set.Unchanged(cfg) {
+	if earlier := b.earlier[name]; earlier != nil && earlier.Set != nil && earlier.Set.Unchanged(cfg) {
 		added.Set = earlier.Set
 		return
 	}
