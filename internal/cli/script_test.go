@@ -30,7 +30,9 @@ func TestScripts(t *testing.T) {
 		if strings.Contains(call.Prompt, "forbidden") {
 			return modeltest.Failure(http.StatusBadRequest, "invalid_request_error", "this prompt is not allowed")
 		}
-		switch {
+		switch note := regexp.MustCompile(`remember (\w+)`).FindStringSubmatch(call.Prompt); {
+		case note != nil && call.Step() == 0:
+			return modeltest.CallTool("memory", `{"action":"add","content":"`+note[1]+`"}`)
 		case strings.Contains(call.Prompt, "unpaid"):
 			return modeltest.Failure(http.StatusTooManyRequests, "insufficient_quota", "the account is empty")
 		case strings.Contains(call.Prompt, "routine"):
