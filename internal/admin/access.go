@@ -36,7 +36,7 @@ func (a *API) guard(next http.Handler) http.Handler {
 		case !bears(r, a.ReadToken):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			return Refuse(http.StatusUnauthorized, "the admin token is missing or wrong; set HOOKLINE_ADMIN_TOKEN to the server's")
-		case r.Method != http.MethodGet || !strings.HasPrefix(r.URL.Path, "/v1/"):
+		case !onlyReads(r):
 			return Refuse(http.StatusForbidden, "this token is read-only; set HOOKLINE_ADMIN_TOKEN to the operator's")
 		default:
 			kind = readToken
@@ -49,6 +49,12 @@ func (a *API) guard(next http.Handler) http.Handler {
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), tokenKindKey{}, kind)))
 		return nil
 	})
+}
+
+// onlyReads leaves out the profiles, which cost CPU, and an export, which writes to the audit log and
+// so could push other entries out of it.
+func onlyReads(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/v1/") && r.URL.Path != exportPath
 }
 
 func bears(r *http.Request, token secret.Value) bool {

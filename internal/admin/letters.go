@@ -21,7 +21,7 @@ func (a *API) letterRoutes(mux mux) {
 	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
 	mux.Handle("GET /v1/dlq/summary", endpoint(a.summariseLetters))
 	mux.Handle("POST /v1/dlq/purge", endpoint(a.purgeLetters))
-	mux.Handle("GET /v1/dlq/export", endpoint(a.exportLetters))
+	mux.Handle("GET "+exportPath, endpoint(a.exportLetters))
 	mux.Handle("POST /v1/dlq/import", endpoint(a.importLetters))
 	mux.Handle("GET /v1/dlq/plan", endpoint(a.planRedrive))
 	mux.Handle("POST /v1/dlq/redrive", endpoint(a.startRedrive))

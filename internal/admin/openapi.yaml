@@ -4,7 +4,7 @@ info:
   version: "1"
   description: |
     What the `hookline` commands use. The operator's token may do everything, and the read-only token
-    may GET. An answer of type `application/x-ndjson` has one object a line, and its schema describes one line.
+    may GET, but not export. An answer of type `application/x-ndjson` has one object a line, and its schema describes one line.
     An empty query parameter counts as absent. A `Hookline-User` header names the caller in the audit log.
 servers:
   - url: http://127.0.0.1:8645
@@ -157,7 +157,7 @@ paths:
         default: {$ref: "#/components/responses/Refusal"}
 
   /v1/approvals/{id}:
-    parameters: [{$ref: "#/components/parameters/ApprovalID"}]
+    parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: showApproval
       summary: Exactly what would be run, sent or remembered.
@@ -166,7 +166,7 @@ paths:
         default: {$ref: "#/components/responses/Refusal"}
 
   /v1/approvals/{id}/approve:
-    parameters: [{$ref: "#/components/parameters/ApprovalID"}]
+    parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: approve
       summary: Let it go ahead. Only the first decision counts, and a later one gets 404.
@@ -176,7 +176,7 @@ paths:
         default: {$ref: "#/components/responses/Refusal"}
 
   /v1/approvals/{id}/reject:
-    parameters: [{$ref: "#/components/parameters/ApprovalID"}]
+    parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: reject
       summary: Refuse it. The model is told why a tool call was rejected.
@@ -185,8 +185,163 @@ paths:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Refusal"}
 
-  # ---- Dead letters: paths ----
-  # ---- End of dead letters: paths ----
+  /v1/routes/{name}/memory:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: showMemory
+      summary: The notes that a route's runs begin with.
+      responses:
+        "200": {description: The notes., content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: clearMemory
+      summary: Remove a route's notes for good.
+      parameters: [{name: note, in: query, description: Only the note that is exactly this., schema: {type: string}}]
+      responses:
+        "200": {description: The notes that were removed., content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq:
+    get:
+      operationId: listLetters
+      summary: Dead letters, oldest first. It consumes nothing.
+      parameters:
+        - $ref: "#/components/parameters/LetterIDs"
+        - $ref: "#/components/parameters/RouteFilter"
+        - $ref: "#/components/parameters/Stage"
+        - $ref: "#/components/parameters/Target"
+        - $ref: "#/components/parameters/Cause"
+        - $ref: "#/components/parameters/FailedSince"
+        - $ref: "#/components/parameters/FailedUntil"
+        - $ref: "#/components/parameters/UpTo"
+        - $ref: "#/components/parameters/LetterLimit"
+      responses:
+        "200": {description: One letter a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Letter"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: showLetter
+      summary: One dead letter, with its failures, payload and answer.
+      responses:
+        "200": {description: The letter., content: {application/json: {schema: {$ref: "#/components/schemas/LetterDetail"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/summary:
+    get:
+      operationId: summariseLetters
+      summary: Counts by route, stage, target and cause.
+      parameters:
+        - $ref: "#/components/parameters/LetterIDs"
+        - $ref: "#/components/parameters/RouteFilter"
+        - $ref: "#/components/parameters/Stage"
+        - $ref: "#/components/parameters/Target"
+        - $ref: "#/components/parameters/Cause"
+        - $ref: "#/components/parameters/FailedSince"
+        - $ref: "#/components/parameters/FailedUntil"
+        - $ref: "#/components/parameters/UpTo"
+      responses:
+        "200": {description: The counts., content: {application/json: {schema: {$ref: "#/components/schemas/LetterSummary"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/purge:
+    post:
+      operationId: purgeLetters
+      summary: Remove dead letters for good.
+      description: It needs `ids`, or the `up_to` of a summary.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}}
+      responses:
+        "200": {description: How it went., content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/export:
+    get:
+      operationId: exportLetters
+      summary: Dead letters whole, oldest first. It consumes nothing.
+      description: It is recorded in the audit log, and needs the operator's token.
+      parameters:
+        - $ref: "#/components/parameters/LetterIDs"
+        - $ref: "#/components/parameters/RouteFilter"
+        - $ref: "#/components/parameters/Stage"
+        - $ref: "#/components/parameters/Target"
+        - $ref: "#/components/parameters/Cause"
+        - $ref: "#/components/parameters/FailedSince"
+        - $ref: "#/components/parameters/FailedUntil"
+        - $ref: "#/components/parameters/UpTo"
+      responses:
+        "200": {description: One letter a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/ExportedLetter"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/import:
+    post:
+      operationId: importLetters
+      summary: Store the letters of an export, each in place of the one with its id.
+      description: The file may have any size, and a letter 64 MiB. Bad lines are named and left out.
+      requestBody: {required: true, content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/ExportedLetter"}}}}
+      responses:
+        "200": {description: How it went., content: {application/json: {schema: {$ref: "#/components/schemas/Imported"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/plan:
+    get:
+      operationId: planRedrive
+      summary: What a redrive would do. It is refused wherever the redrive would be.
+      description: The options are those of RedriveOptions.
+      parameters:
+        - $ref: "#/components/parameters/LetterIDs"
+        - $ref: "#/components/parameters/RouteFilter"
+        - $ref: "#/components/parameters/Stage"
+        - $ref: "#/components/parameters/Target"
+        - $ref: "#/components/parameters/Cause"
+        - $ref: "#/components/parameters/FailedSince"
+        - $ref: "#/components/parameters/FailedUntil"
+        - $ref: "#/components/parameters/UpTo"
+        - $ref: "#/components/parameters/LetterLimit"
+        - {name: rate, in: query, schema: {type: number}}
+        - {name: to, in: query, schema: {type: string}}
+        - {name: rerun, in: query, schema: {type: boolean}}
+        - {name: digest, in: query, schema: {type: boolean}}
+        - {name: keep_going, in: query, schema: {type: boolean}}
+      responses:
+        "200": {description: The plan., content: {application/json: {schema: {$ref: "#/components/schemas/RedrivePlan"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/redrive:
+    post:
+      operationId: startRedrive
+      summary: Start a redrive, which the server carries out.
+      description: "`{}` takes every letter. It gets 409 if a running redrive has any of them."
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RedriveRequest"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Redrive"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/jobs:
+    get:
+      operationId: listRedrives
+      summary: The latest 50 redrives, oldest first.
+      responses:
+        "200": {description: One redrive a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Redrive"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/jobs/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: showRedrive
+      summary: How a redrive stands.
+      responses:
+        "200": {$ref: "#/components/responses/Redrive"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /v1/dlq/jobs/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: cancelRedrive
+      summary: Ask a redrive to end, which takes a moment. What it has sent goes on.
+      responses:
+        "200": {$ref: "#/components/responses/Redrive"}
+        default: {$ref: "#/components/responses/Refusal"}
 
 components:
   securitySchemes:
@@ -194,8 +349,17 @@ components:
 
   parameters:
     Name: {name: name, in: path, required: true, schema: {type: string}}
-    ApprovalID: {name: id, in: path, required: true, schema: {type: string}}
+    ID: {name: id, in: path, required: true, schema: {type: string}}
     RouteFilter: {name: route, in: query, description: Only this route., schema: {type: string}}
+    LetterIDs:
+      {name: id, in: query, description: "Only these letters, in place of filters.", schema: {type: array, maxItems: 1000, items: {type: string}}}
+    Stage: {name: stage, in: query, schema: {$ref: "#/components/schemas/Stage"}}
+    Target: {name: target, in: query, schema: {type: string}}
+    Cause: {name: cause, in: query, schema: {$ref: "#/components/schemas/Cause"}}
+    FailedSince: {name: since, in: query, description: Only failures from this time on., schema: {$ref: "#/components/schemas/Time"}}
+    FailedUntil: {name: until, in: query, description: Only failures up to this time., schema: {$ref: "#/components/schemas/Time"}}
+    UpTo: {name: up_to, in: query, schema: {$ref: "#/components/schemas/UpTo"}}
+    LetterLimit: {name: limit, in: query, description: Only the oldest letters., schema: {type: integer, minimum: 1}}
 
   requestBodies:
     Reason:
@@ -206,6 +370,7 @@ components:
   responses:
     Pause: {description: How it stands., content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
     Approval: {description: The approval., content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
+    Redrive: {description: The redrive., content: {application/json: {schema: {$ref: "#/components/schemas/Redrive"}}}}
     Refusal:
       description: |
         400 for a bad request, 401 without a token, 403 for a change with the read-only token, 404, 409 and 413
@@ -342,7 +507,7 @@ components:
         at: {$ref: "#/components/schemas/Time"}
         who: {type: string, description: "The caller's Hookline-User header, which nothing vouches for, and its token's kind."}
         from: {type: string, description: The caller's network address.}
-        action: {type: string, examples: [pause, resume, approve, reject, subscribe, remove, redrive, purge, import]}
+        action: {type: string, examples: [pause, resume, approve, reject, subscribe, remove, redrive, cancel, purge, export, import, forget]}
         detail: {type: string}
 
     Route:
@@ -398,5 +563,180 @@ components:
         output: {description: A draft's structured answer.}
         deliver_extra: {type: object, description: A draft's destination., additionalProperties: {type: string}}
 
-    # ---- Dead letters: schemas ----
-    # ---- End of dead letters: schemas ----
+    Memory:
+      type: object
+      required: [notes]
+      properties:
+        notes: {type: array, description: Oldest first., items: {type: string}}
+
+    Stage: {enum: [run, delivery]}
+    Cause:
+      enum: [rejected, too_large, bad_answer, timeout, throttled, credentials, quota, budget, unavailable, crashed, corrupt, invalid, internal]
+
+    LetterKind:
+      type: object
+      required: [route, stage, cause]
+      properties:
+        route: {type: string}
+        stage: {$ref: "#/components/schemas/Stage"}
+        target: {type: string, description: Absent where the run failed.}
+        cause: {$ref: "#/components/schemas/Cause"}
+
+    Letter:
+      $ref: "#/components/schemas/LetterKind"
+      required: [id, error, delivery_id, event, run_id, failed_at]
+      properties:
+        id: {type: string, description: It stays the same when a redriven job dies again.}
+        error: {type: string}
+        delivery_id: {type: string}
+        event: {type: string, description: The event type.}
+        run_id: {type: string}
+        failed_at: {$ref: "#/components/schemas/Time"}
+
+    LetterDetail:
+      $ref: "#/components/schemas/Letter"
+      required: [attempts]
+      properties:
+        accepted_at: {$ref: "#/components/schemas/Time"}
+        attempts:
+          type: array
+          description: The first and the latest failures.
+          items:
+            type: object
+            required: [failed_at, cause, error, spent]
+            properties:
+              failed_at: {$ref: "#/components/schemas/Time"}
+              cause: {$ref: "#/components/schemas/Cause"}
+              error: {type: string}
+              service: {type: string}
+              spent: {type: boolean, description: False where the job only waited.}
+        payload: {description: The event. A failed delivery lacks it if the event was trimmed before.}
+        raw: {type: string, contentEncoding: base64, description: In place of a payload that is not JSON.}
+        text: {type: string, description: The answer that was not delivered.}
+        output: {description: Its structured form.}
+        extra: {type: object, description: Its destination., additionalProperties: {type: string}}
+
+    ExportedLetter:
+      $ref: "#/components/schemas/LetterDetail"
+      required: [state]
+      properties:
+        state: {type: object, description: "The rest of the stored job, such as a run's checkpoint."}
+
+    LetterSummary:
+      type: object
+      required: [total, up_to, used_bytes, capacity_bytes, groups]
+      properties:
+        total: {type: integer}
+        up_to: {$ref: "#/components/schemas/UpTo"}
+        used_bytes: {type: integer, description: "Of all letters, selected or not."}
+        capacity_bytes: {type: integer}
+        groups:
+          type: array
+          description: The largest first.
+          items:
+            $ref: "#/components/schemas/LetterKind"
+            required: [count, first, last, error, room_bytes, next_step]
+            properties:
+              count: {type: integer}
+              first: {$ref: "#/components/schemas/Time"}
+              last: {$ref: "#/components/schemas/Time"}
+              error: {type: string, description: That of the last.}
+              room_bytes: {type: integer, description: What the route's letters may still grow by.}
+              next_step: {type: string}
+
+    UpTo:
+      type: integer
+      description: From a summary or a plan. In a later request, it leaves out the letters that came after they were counted.
+
+    Selection:
+      type: object
+      description: The letters named, or else all that match the filter.
+      properties:
+        ids: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+        filter:
+          type: object
+          properties:
+            route: {type: string}
+            stage: {$ref: "#/components/schemas/Stage"}
+            target: {type: string}
+            cause: {$ref: "#/components/schemas/Cause"}
+            since: {$ref: "#/components/schemas/Time"}
+            until: {$ref: "#/components/schemas/Time"}
+        up_to: {$ref: "#/components/schemas/UpTo"}
+
+    Purged:
+      type: object
+      required: [purged, redriving]
+      properties:
+        purged: {type: integer}
+        redriving: {type: integer, description: Left to the redrive that has them.}
+
+    Imported:
+      type: object
+      required: [added, replaced, refused]
+      properties:
+        added: {type: integer}
+        replaced: {type: integer}
+        refused: {type: integer, description: The bad lines.}
+        problems: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/LineProblem"}}
+        stopped: {$ref: "#/components/schemas/LineProblem", description: The line from which on nothing was read.}
+
+    LineProblem:
+      type: object
+      required: [line, error]
+      properties: {line: {type: integer}, error: {type: string}}
+
+    RedriveOptions:
+      type: object
+      properties:
+        rate: {type: number, description: Letters a second.}
+        to: {type: string, description: The one target that gets the answers.}
+        rerun: {type: boolean, description: Run the agent again for a failed delivery.}
+        digest: {type: boolean, description: Fold failed deliveries into one message for each destination.}
+        keep_going: {type: boolean, description: Do not stop when letters die again.}
+
+    RedriveRequest:
+      allOf: [{$ref: "#/components/schemas/Selection"}, {$ref: "#/components/schemas/RedriveOptions"}]
+      properties:
+        limit: {type: integer, description: Only the oldest letters.}
+
+    RedrivePlan:
+      type: object
+      required: [letters, model_calls, seconds, skipped, up_to]
+      properties:
+        letters: {type: integer}
+        digests: {type: integer, description: The messages that they are folded into.}
+        model_calls: {type: integer, description: The least. A run that uses tools makes more.}
+        seconds: {type: number, description: "The time at the permitted rate, or zero without one."}
+        limited_by: {type: string}
+        skipped:
+          type: object
+          description: The letters that match, but stay.
+          required: [corrupt, no_event, no_answer]
+          properties: {corrupt: {type: integer}, no_event: {type: integer}, no_answer: {type: integer}}
+        obstacles: {type: array, description: The holds and pauses that would stop it., items: {type: string}}
+        up_to: {$ref: "#/components/schemas/UpTo"}
+
+    Redrive:
+      $ref: "#/components/schemas/RedriveOptions"
+      description: The counts from `delivered` to `left` always add up to `total`.
+      required: [state, by, started_at, selection, total, delivered, silent, parked, failed, pending, gone, left, skipped]
+      properties:
+        id: {type: string, description: "Absent where no letter matched, and so nothing was started."}
+        state: {enum: [running, done, stopped, cancelled]}
+        reason: {type: string, description: "Why it stopped, or who cancelled it."}
+        waiting_on: {type: string}
+        by: {type: string}
+        started_at: {$ref: "#/components/schemas/Time"}
+        ended_at: {$ref: "#/components/schemas/Time"}
+        selection: {type: string}
+        total: {type: integer}
+        delivered: {type: integer}
+        silent: {type: integer, description: Had nothing to send.}
+        parked: {type: integer, description: Wait for a person.}
+        failed: {type: integer, description: Are dead letters again.}
+        pending: {type: integer, description: "Are in the pipeline, and go on after the redrive has ended."}
+        gone: {type: integer, description: Were removed by someone else.}
+        left: {type: integer, description: Have not been sent.}
+        skipped: {type: integer, description: "Matched, but are not among the total."}
+        last_error: {type: string}
