@@ -2,15 +2,15 @@ package dlq
 
 import "github.com/hookline/hookline/internal/fault"
 
-// nextStep is the short of a cause's section in docs/dead-letters.md.
-func nextStep(kind Kind) string {
+// NextStep is the short of a cause's entry in the runbook of docs/operations.md.
+func (k Kind) NextStep() string {
 	by := func(run, delivery string) string {
-		if kind.Stage == Run {
+		if k.Stage == Run {
 			return run
 		}
 		return delivery
 	}
-	switch kind.Cause {
+	switch k.Cause {
 	case fault.Rejected:
 		return by("The model refused these. Read its reply, mend the prompt or the model's settings, and redrive.",
 			"The target refused these. Read its reply, mend the receiver or the destination, and redrive; --rerun makes new answers.")
@@ -35,7 +35,9 @@ func nextStep(kind Kind) string {
 	case fault.Crashed:
 		return "These panicked or killed their process. Check the memory limit and the log, and redrive with --limit 1 first."
 	case fault.Corrupt:
-		return "These cannot be redriven. Check the broker's disk, have the sender send them again, and purge them."
+		return "These cannot be read, so a redrive skips them. Check the producer or the broker's disk, have them sent again, and purge them."
+	case fault.Invalid:
+		return "These records fail the route's schema. Mend the producer, then purge them, or redrive to run them as they are."
 	case fault.Internal:
 	}
 	return "Nothing classified this error. Report it, and try a redrive with --limit 1."

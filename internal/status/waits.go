@@ -76,7 +76,11 @@ func (f facts) delays(name bus.StageName, backlog *bus.Backlog) (waits []Wait) {
 			Next: fmt.Sprintf("They go on by themselves. `hookline events list --route %s --state retrying` names them.", name.Route),
 		})
 	}
-	if backlog.Queued > 0 && backlog.InWork >= plan.Slots {
+	// Jobs that wait for room to die in keep their slots, and more slots would not help.
+	switch full := f.deadRoomWaits(name.Route); {
+	case full != nil && name.Target != "" && backlog.InWork > 0:
+		waits = append(waits, full...)
+	case full == nil && backlog.Queued > 0 && backlog.InWork >= plan.Slots:
 		waits = append(waits, Wait{
 			Reason: Concurrency, Text: fmt.Sprintf("It has as many jobs in work as its concurrency allows, which is %d.", plan.Slots),
 			Next: "Raise that if the backlog keeps growing.",
@@ -93,13 +97,7 @@ func (f facts) roomWaits(route string) (waits []Wait) {
 			Next: "Get its backlog going, or raise HOOKLINE_STORE_BYTES.",
 		})
 	}
-	if isFull(room.DeadUsed, room.DeadLeft) {
-		waits = append(waits, Wait{
-			Reason: DeadLettersFull,
-			Text:   fmt.Sprintf("The route has %s of room left for dead letters. A failed job that does not fit holds up its stage.", Size(room.DeadLeft)),
-			Next:   "Redrive or purge some, beginning with `hookline dlq summary`.",
-		})
-	}
+	waits = append(waits, f.deadRoomWaits(route)...)
 	if forgotten := room.Window.GetForgottenUntil().AsTime(); f.now.Sub(forgotten) < longestWindow {
 		waits = append(waits, Wait{
 			Reason: ShortWindow, Since: room.Window.GetCutAt().AsTime(),
@@ -108,6 +106,18 @@ func (f facts) roomWaits(route string) (waits []Wait) {
 		})
 	}
 	return waits
+}
+
+func (f facts) deadRoomWaits(route string) []Wait {
+	room := f.Rooms[route]
+	if !isFull(room.DeadUsed, room.DeadLeft) {
+		return nil
+	}
+	return []Wait{{
+		Reason: DeadLettersFull,
+		Text:   fmt.Sprintf("The route has %s of room left for dead letters. A failed job that does not fit holds up its stage.", Size(room.DeadLeft)),
+		Next:   "Redrive or purge some, beginning with `hookline dlq summary`, or raise HOOKLINE_STORE_BYTES.",
+	}}
 }
 
 func isFull(used, left int64) bool { return used > 0 && used*100 >= (used+left)*fullPercent }
