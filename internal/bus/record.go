@@ -60,7 +60,7 @@ func (r *record) setTime(key string, t time.Time) { r.set(key, strconv.FormatInt
 
 // number reads a numeric header, and gives zero if it is absent.
 func (r *record) number(key string) int64 {
-	n, _ := strconv.ParseInt(r.header.Get(key), 10, 64)
+	n, _ := strconv.ParseInt(cmp.Or(r.header.Get(key), "0"), 10, 64)
 	return n
 }
 
