@@ -41,6 +41,9 @@ var apis = map[string]api{
 	},
 }
 
+// APIs lists the values of `api`.
+func APIs() []string { return slices.Sorted(maps.Keys(apis)) }
+
 // api is a protocol that models are served over.
 type api struct {
 	// baseURL is the maker's own service, which needs a key.
@@ -76,7 +79,7 @@ func New(cfg Config, client *outbound.Client) (*Model, error) {
 	cfg.API = cmp.Or(cfg.API, defaultAPI)
 	row, ok := apis[cfg.API]
 	if !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(apis)), ", ")
+		known := strings.Join(APIs(), ", ")
 		return nil, setting.Errorf("api", "%q is not a model API; use one of: %s", cfg.API, known)
 	}
 	if err := cfg.validate(row); err != nil {

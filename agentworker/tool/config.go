@@ -18,6 +18,9 @@ var kinds = map[string]func() options{
 	"mcp":    func() options { return new(MCPOptions) },
 }
 
+// Kinds lists the values of `type`.
+func Kinds() []string { return slices.Sorted(maps.Keys(kinds)) }
+
 // options is a kind's own config keys.
 type options interface {
 	// secrets are masked in all that the set returns.
@@ -58,7 +61,7 @@ func (c *Config) Options() (any, error) {
 	if c.options == nil {
 		empty, ok := kinds[c.Type]
 		if !ok {
-			known := strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
+			known := strings.Join(Kinds(), ", ")
 			if c.Type == "" {
 				return nil, setting.Errorf("type", "is missing; use one of: %s", known)
 			}

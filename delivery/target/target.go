@@ -31,6 +31,9 @@ var kinds = map[string]kind{
 	"telegram":       {options: empty[telegramOptions], lane: chatLane},
 }
 
+// Kinds lists the values of `type`.
+func Kinds() []string { return slices.Sorted(maps.Keys(kinds)) }
+
 // kind is what a process knows of a target without its secrets.
 type kind struct {
 	options func() options
@@ -96,7 +99,7 @@ func (c *Config) Options() (any, error) {
 	if c.options == nil {
 		row, ok := kinds[c.Type]
 		if !ok {
-			known := strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
+			known := strings.Join(Kinds(), ", ")
 			if c.Type == "" {
 				return nil, setting.Errorf("type", "is missing; use one of: %s", known)
 			}
