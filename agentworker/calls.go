@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookline/hookline/agentworker/tool"
 	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/tracing"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -79,7 +80,9 @@ func (r *run) answerCall(ctx context.Context, call *pb.ToolCall) (question *bus.
 			return nil, err
 		}
 	}
+	span := tracing.Tool(ctx, call.GetName())
 	text, failure := granted.Call(ctx, call.GetArguments())
+	span.End(failure)
 	if failure != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

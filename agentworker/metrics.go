@@ -57,10 +57,14 @@ func (c routeCounters) countCall(name string, failure error) {
 	c.calls.WithLabelValues(name, outcome).Inc()
 }
 
-type modelCounters struct{ input, output, cost prometheus.Counter }
+type modelCounters struct {
+	model               string
+	input, output, cost prometheus.Counter
+}
 
 func (m *metrics) ofModel(route, model string) modelCounters {
 	return modelCounters{
+		model:  model,
 		input:  m.tokens.WithLabelValues(route, model, "input"),
 		output: m.tokens.WithLabelValues(route, model, "output"),
 		cost:   m.cost.WithLabelValues(route, model),

@@ -13,6 +13,7 @@ import (
 	"github.com/hookline/hookline/agentworker/model"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/tracing"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -119,7 +120,7 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 		return nil, err
 	}
 	opening := &pb.Turn{Role: pb.Role_ROLE_USER, Text: paragraphs(r.state.GetPreface(), r.prompt, r.tools.absences())}
-	began := time.Now()
+	began, span := time.Now(), tracing.Model(ctx, r.spending.model)
 	answer, err := r.model.Ask(ctx, model.Request{
 		System: r.system,
 		Turns:  append([]*pb.Turn{opening}, r.state.GetTurns()...),
@@ -129,6 +130,8 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 		Schema:          json.RawMessage(r.config.OutputSchema),
 		MaxOutputTokens: int64(left),
 	})
+	span.Spent(answer.Usage)
+	span.End(err)
 	if answer.Usage != nil {
 		r.pay(answer.Usage)
 		step := r.record(began, &pb.Step{Usage: answer.Usage, Summary: callNames(answer.Turn), Failed: err != nil})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/tracing"
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 )
@@ -18,6 +19,7 @@ const deliveryWait = 2 * time.Second
 // accept stores an event that the route takes.
 func (x *exchange) accept(event router.Event) *refusal {
 	job, terms := x.job(event)
+	span := tracing.Receive(x.r.Context(), x.r.Header, job)
 	var wait func(context.Context) bool
 	if job.Awaited {
 		var stop func()
@@ -31,13 +33,17 @@ func (x *exchange) accept(event router.Event) *refusal {
 	x.metrics.storeSeconds.Observe(time.Since(started).Seconds())
 	x.body.release()
 	if errors.Is(err, bus.ErrDuplicate) {
+		span.EndAs(outcomes[duplicate].name, "")
 		x.debug(job, "duplicate event")
 		x.answer(duplicate, http.StatusOK, &answer{Status: "duplicate", DeliveryID: job.DeliveryId})
 		return nil
 	}
 	if err != nil {
-		return x.notStored(err)
+		why := x.notStored(err)
+		span.EndAs("refused", outcomes[why.outcome].name)
+		return why
 	}
+	span.EndAs(outcomes[accepted].name, "")
 	x.debug(job, "accepted an event")
 
 	reply := &answer{Route: job.Route, DeliveryID: job.DeliveryId}

@@ -12,6 +12,7 @@ import (
 	"github.com/hookline/hookline/internal/fault"
 	"github.com/hookline/hookline/internal/ownmark"
 	"github.com/hookline/hookline/internal/setting"
+	"github.com/hookline/hookline/internal/tracing"
 	"github.com/hookline/hookline/router"
 	"github.com/hookline/hookline/router/payload"
 )
@@ -105,6 +106,7 @@ func (r *Records) Read(ctx context.Context, marks ownmark.Store, record Record) 
 		Job:   newJob(r.meaning, event, record.ID, time.Now()),
 		Terms: bus.Admission{Key: identity.Key, Window: identity.Window, PerMinute: r.perMinute},
 	}}
+	tracing.Receive(ctx, record.Header, entry.Job).EndAs("read", "")
 	if err := r.meaning.Validate(json); err != nil {
 		entry.Fault = fault.New(fault.Permanent, fault.Invalid, "the record does not match the route's schema: %w", err)
 	}

@@ -90,15 +90,16 @@ func resultOf(event *pb.Job, outcome Outcome) *pb.Job {
 	// Protobuf refuses other text, and no retry would mend that.
 	outcome.Result.Text = strings.ToValidUTF8(outcome.Result.GetText(), "\uFFFD")
 	return &pb.Job{
-		RunId:      event.GetRunId(),
-		Route:      event.GetRoute(),
-		DeliveryId: event.GetDeliveryId(),
-		EventType:  event.GetEventType(),
-		AcceptedAt: event.GetAcceptedAt(),
-		OrderKey:   cmp.Or(event.GetOrderKey(), event.GetGroupKey(), outcome.Result.GetTopic()),
-		Awaited:    event.GetAwaited(),
-		Targets:    outcome.Targets,
-		Lanes:      outcome.Lanes,
-		Work:       &pb.Job_Result{Result: outcome.Result},
+		RunId:       event.GetRunId(),
+		Route:       event.GetRoute(),
+		DeliveryId:  event.GetDeliveryId(),
+		EventType:   event.GetEventType(),
+		AcceptedAt:  event.GetAcceptedAt(),
+		OrderKey:    cmp.Or(event.GetOrderKey(), event.GetGroupKey(), outcome.Result.GetTopic()),
+		Awaited:     event.GetAwaited(),
+		TraceParent: event.GetTraceParent(),
+		Targets:     outcome.Targets,
+		Lanes:       outcome.Lanes,
+		Work:        &pb.Job_Result{Result: outcome.Result},
 	}
 }

@@ -25,9 +25,15 @@ func (s *session) serveCommand() *cobra.Command {
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			defer signal.Stop(reload)
-			return app.Run(ctx, app.Options{
+			options := app.Options{
 				Settings: s.settings, Roles: roles, Log: s.settings.Logger(s.Stderr), Reload: reload, Hurry: s.Hurry,
-			})
+			}
+			flush, err := options.ExportTraces(ctx)
+			if err != nil {
+				return err
+			}
+			defer flush()
+			return app.Run(ctx, options)
 		}),
 	}
 	command.Flags().Var(&roles, "roles", "the roles to run, with commas between them")

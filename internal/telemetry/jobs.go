@@ -10,10 +10,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/tracing"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// Jobs counts the attempts of one process.
+// Jobs counts and traces the attempts of one process.
 type Jobs struct {
 	runs, deliveries attemptMetrics
 	latency          *prometheus.HistogramVec
@@ -57,7 +58,7 @@ func NewJobs(registerer prometheus.Registerer) *Jobs {
 // Of returns a stage's observer.
 func (j *Jobs) Of(name bus.StageName) bus.Observer {
 	labels, metrics := prometheus.Labels{"route": name.Route}, j.runs
-	o := &stageObserver{ends: map[bus.End]prometheus.Counter{}}
+	o := &stageObserver{target: name.Target, ends: map[bus.End]prometheus.Counter{}}
 	if name.Target != "" {
 		labels["target"], metrics = name.Target, j.deliveries
 		o.latency = j.latency.With(labels)
@@ -71,6 +72,7 @@ func (j *Jobs) Of(name bus.StageName) bus.Observer {
 }
 
 type stageObserver struct {
+	target      string
 	ends        map[bus.End]prometheus.Counter
 	failures    *prometheus.CounterVec
 	redelivered prometheus.Counter
@@ -78,9 +80,12 @@ type stageObserver struct {
 	seconds, latency prometheus.Observer
 }
 
-func (o *stageObserver) Begin(ctx context.Context, _ *pb.Job) context.Context { return ctx }
+func (o *stageObserver) Begin(ctx context.Context, job *pb.Job) context.Context {
+	return tracing.Attempt(ctx, job, o.target)
+}
 
-func (o *stageObserver) End(_ context.Context, job *pb.Job, attempt bus.Attempted) {
+func (o *stageObserver) End(ctx context.Context, job *pb.Job, attempt bus.Attempted) {
+	tracing.Of(ctx).EndAs(string(attempt.End), string(attempt.Cause))
 	o.ends[attempt.End].Inc()
 	if attempt.Redelivered {
 		o.redelivered.Inc()

@@ -126,7 +126,9 @@ type Job struct {
 	// Set for the run of a group, whose event is then that of its latest member.
 	Group *Group `protobuf:"bytes,21,opt,name=group,proto3" json:"group,omitempty"`
 	// Set for a request to the API, and for its result.
-	Call          *Call `protobuf:"bytes,22,opt,name=call,proto3" json:"call,omitempty"`
+	Call *Call `protobuf:"bytes,22,opt,name=call,proto3" json:"call,omitempty"`
+	// The W3C traceparent of the span that the job's attempts belong under. Empty while tracing is off.
+	TraceParent   string `protobuf:"bytes,25,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +326,13 @@ func (x *Job) GetCall() *Call {
 		return x.Call
 	}
 	return nil
+}
+
+func (x *Job) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 type isJob_Work interface {
@@ -990,7 +999,7 @@ var File_hookline_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16hookline/v1/call.proto\x1a\x17hookline/v1/group.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\x87\a\n" +
+	"\x15hookline/v1/job.proto\x12\vhookline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16hookline/v1/call.proto\x1a\x17hookline/v1/group.proto\x1a\x19hookline/v1/redrive.proto\x1a\x15hookline/v1/run.proto\"\xaa\a\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05route\x18\x02 \x01(\tR\x05route\x12\x1f\n" +
@@ -1020,7 +1029,8 @@ const file_hookline_v1_job_proto_rawDesc = "" +
 	"\bredriven\x18\x13 \x01(\v2\x15.hookline.v1.RedrivenR\bredriven\x12\x1b\n" +
 	"\tgroup_key\x18\x14 \x01(\tR\bgroupKey\x12(\n" +
 	"\x05group\x18\x15 \x01(\v2\x12.hookline.v1.GroupR\x05group\x12%\n" +
-	"\x04call\x18\x16 \x01(\v2\x11.hookline.v1.CallR\x04call\x1a8\n" +
+	"\x04call\x18\x16 \x01(\v2\x11.hookline.v1.CallR\x04call\x12!\n" +
+	"\ftrace_parent\x18\x19 \x01(\tR\vtraceParent\x1a8\n" +
 	"\n" +
 	"LanesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
