@@ -56,6 +56,9 @@ func TestEachExampleTakesItsSample(t *testing.T) {
 			if _, ordered := route.Meaning.OrderKey(event); reading.UnresolvedKey || ordered != (route.Config.Router.OrderKey != "") {
 				t.Error("a key does not resolve")
 			}
+			if _, grouped := route.Meaning.GroupKey(event); grouped != route.Meaning.Coalesces() {
+				t.Error("coalesce.key does not resolve")
+			}
 
 			event.Payload = route.Meaning.Minimise(event.Payload)
 			if want.neverStored != "" && strings.Contains(string(event.Payload), want.neverStored) {

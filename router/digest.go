@@ -22,6 +22,7 @@ const (
 	valueLength   = 200
 	sectionBytes  = 6000
 	sampleLength  = 2000
+	loneLength    = 18_000
 )
 
 // Member is one event of a group.
@@ -32,10 +33,10 @@ type Member struct {
 	At      time.Time
 }
 
-// Digest sums up the events of a group, given oldest first, in about 20 KB at most.
+// Digest sums up the events of a group, given oldest first, in 20,000 characters at most.
 func Digest(members []Member) string {
 	if len(members) == 1 {
-		return "1 event:\n" + display(view(members[0].Payload), sectionBytes)
+		return "1 event:\n" + display(view(members[0].Payload), loneLength)
 	}
 	t := tally{byPath: map[string]*fieldTally{}}
 	for i, m := range members {

@@ -1,4 +1,4 @@
-# A likely cause and first steps for each serious alert. The receiver, in alertmanager.yml:
+# A likely cause and first steps for each service's serious alerts. The receiver, in alertmanager.yml:
 #
 #   - name: hookline
 #     webhook_configs:
@@ -27,7 +27,13 @@ routes:
     events: [firing, resolved]
     filters:
       - {field: commonLabels.severity, in: [critical, page]}
-    order_key: "{groupKey}"           # a group's "resolved" never overtakes its "firing"
+    coalesce:                         # one run for each service's alerts, and none for those that resolve
+      key: "{commonLabels.service}"
+      window_seconds: 20
+      max_wait_seconds: 90
+    notice:                           # goes out even if the model is down
+      after: 3m
+      text: "{commonLabels.service} is alerting: {alerts.0.labels.alertname}. The analysis will follow."
     concurrency: 8
     timeout: 2m
     tools: [runbooks]
@@ -38,9 +44,8 @@ routes:
       day: {tokens: 10_000_000}       # then alerts wait, and on_failure is told
     system: You assist the engineer on call. Be brief, and say what you cannot tell from the alerts.
     prompt: |
-      These alerts are {status}. If they are firing, give the likely cause and three first steps.
-      If they are resolved, say so in one line.
+      Give the likely cause of these alerts on {commonLabels.service}, and three first steps.
 
-      {alerts:20000}
+      {__group__}
     deliver: [oncall, log]
     on_failure: oncall

@@ -404,7 +404,7 @@ components:
         name: {type: string}
         backlog:
           type: object
-          required: [total, queued, in_work, timers, lanes, parked]
+          required: [total, queued, in_work, timers, lanes, parked, members]
           properties:
             total: {type: integer}
             queued: {type: integer}
@@ -412,6 +412,7 @@ components:
             timers: {type: integer, description: Waiting for their next try.}
             lanes: {type: integer, description: Waiting for the job ahead of them.}
             parked: {type: integer, description: Waiting for a person.}
+            members: {type: integer, description: Events that wait to be grouped.}
             estimated: {type: boolean, description: There were too many to count them all in time.}
         oldest_at: {$ref: "#/components/schemas/Time"}
         per_second: {type: number, description: Jobs ended over the last minute at most.}
@@ -440,13 +441,13 @@ components:
       properties:
         reason:
           enum: [paused, removed, unserved, held, budget, targets_behind,
-            fallback, full, dead_letters_full, short_window, approvals, retries, concurrency]
+            fallback, full, dead_letters_full, short_window, approvals, grouping, retries, concurrency]
         since: {$ref: "#/components/schemas/Time"}
         text: {type: string, description: The same in plain words.}
         next: {type: string, description: What to do.}
 
     EventState:
-      enum: [dead_letter, discarded, parked, retrying, queued, running, delivering, finished, rejected, silent, delivered]
+      enum: [dead_letter, discarded, parked, retrying, queued, running, delivering, finished, rejected, silent, delivered, grouped]
 
     EventPage:
       type: object
@@ -473,6 +474,7 @@ components:
             properties: {target: {type: string}, state: {$ref: "#/components/schemas/EventState"}}
         tokens: {type: integer}
         cost: {type: number}
+        group: {type: string, description: The delivery id of the group that it is part of. That group's story follows its own.}
 
     Story:
       $ref: "#/components/schemas/Event"
@@ -484,13 +486,21 @@ components:
         payload_bytes: {type: integer}
         payload: {description: "As it was stored, up to 1 MiB."}
         answer: {type: string}
+        member_count: {type: integer, description: How many events a group stands for.}
+        members:
+          type: array
+          description: Those of them that have not been trimmed, oldest first.
+          items:
+            type: object
+            required: [delivery_id, accepted_at]
+            properties: {delivery_id: {type: string}, event: {type: string}, accepted_at: {$ref: "#/components/schemas/Time"}}
 
     Moment:
       type: object
       required: [at, kind]
       properties:
         at: {$ref: "#/components/schemas/Time"}
-        kind: {enum: [accepted, model, tool, failed, parked, approved, rejected, expired, answered, silent, delivered, dead_letter, redriven]}
+        kind: {enum: [accepted, grouped, notice, model, tool, failed, parked, approved, rejected, expired, answered, silent, delivered, dead_letter, redriven]}
         name: {type: string, description: "The model, tool or target."}
         text: {type: string}
         id: {type: string, description: The approval's or the dead letter's.}

@@ -13,9 +13,10 @@ import (
 
 // What keeps a story on one screen.
 const (
-	momentRunes = 160
-	answerRunes = 400
-	answerLines = 6
+	momentRunes  = 160
+	answerRunes  = 400
+	answerLines  = 6
+	namedMembers = 3
 )
 
 func (s *session) printStory(told story.Story, full bool) error {
@@ -25,6 +26,8 @@ func (s *session) printStory(told story.Story, full bool) error {
 	facts.field("Event", told.Type)
 	facts.field("Accepted", clock(told.AcceptedAt))
 	facts.field("State", string(told.State))
+	facts.field("Group", told.Group)
+	facts.field("Members", membersCell(told, full))
 	if len(told.Deliveries) > 0 {
 		facts.field("Targets", deliveriesCell(told.Event))
 	}
@@ -53,6 +56,21 @@ func (s *session) printStory(told story.Story, full bool) error {
 		s.printBlock("Payload", payload.String())
 	}
 	return nil
+}
+
+func membersCell(told story.Story, full bool) string {
+	if told.MemberCount == 0 {
+		return ""
+	}
+	var ids []string
+	for i, member := range told.Members {
+		if !full && i == namedMembers {
+			ids = append(ids, "… (--full names them all)")
+			break
+		}
+		ids = append(ids, member.DeliveryID)
+	}
+	return strings.TrimSuffix(countCell(told.MemberCount)+": "+strings.Join(ids, ", "), ": ")
 }
 
 func writeTimeline(rows *table, told story.Story, full bool) {

@@ -64,7 +64,7 @@ func stageRow(name string, stage status.Stage, now time.Time, spend, room string
 		reasons = []string{nothing}
 	}
 	return []string{
-		name, about(b.Queued), countCell(b.InWork), about(b.Timers), about(b.Lanes), countCell(b.Parked),
+		name, about(b.Queued + b.Members), countCell(b.InWork), about(b.Timers), about(b.Lanes), countCell(b.Parked),
 		oldest, rateCell(stage.PerSecond), clears, countCell(stage.DeadLetters), spend, room, strings.Join(slices.Compact(reasons), ", "),
 	}
 }

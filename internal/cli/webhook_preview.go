@@ -21,11 +21,15 @@ type preview struct {
 	Route string `json:"route"`
 	Event string `json:"event"`
 	// Verdict is accepted, ignored or refused, and Reason says why it is not the first.
-	Verdict    string   `json:"verdict"`
-	Reason     string   `json:"reason,omitempty"`
-	DedupeKey  string   `json:"dedupe_key,omitempty"`
-	Duplicates string   `json:"duplicates"`
-	OrderKey   string   `json:"order_key,omitempty"`
+	Verdict    string `json:"verdict"`
+	Reason     string `json:"reason,omitempty"`
+	DedupeKey  string `json:"dedupe_key,omitempty"`
+	Duplicates string `json:"duplicates"`
+	OrderKey   string `json:"order_key,omitempty"`
+	GroupKey   string `json:"group_key,omitempty"`
+	// Grouping says how the event would be grouped, and Notice what goes out if the answer is late.
+	Grouping   string   `json:"grouping,omitempty"`
+	Notice     string   `json:"notice,omitempty"`
 	Model      string   `json:"model,omitempty"`
 	Targets    []string `json:"targets"`
 	Prompt     string   `json:"prompt"`
@@ -74,7 +78,8 @@ func (s *session) previewCommand() *cobra.Command {
 
 func previewOf(route *config.Route, reading ingress.Reading) preview {
 	meaning, event := route.Meaning, reading.Event
-	prompt := meaning.Prompt(router.Event{Type: event.Type, Payload: meaning.Minimise(event.Payload)})
+	stored := router.Event{Type: event.Type, Payload: meaning.Minimise(event.Payload)}
+	prompt := meaning.Prompt(stored)
 	p := preview{
 		Route: route.Name, Event: event.Type, Verdict: "accepted",
 		Model: route.Config.Agent.ModelName(), Targets: route.Config.Delivery.Targets(),
@@ -82,6 +87,16 @@ func previewOf(route *config.Route, reading ingress.Reading) preview {
 	}
 	p.DedupeKey, _ = meaning.DedupeKey(event)
 	p.OrderKey, _ = meaning.OrderKey(event)
+	if p.GroupKey, _ = meaning.GroupKey(event); p.GroupKey != "" {
+		terms := meaning.Grouping()
+		p.Grouping = fmt.Sprintf("until the key is quiet for %s; at most %s, or %d events", terms.Window, terms.MaxWait, terms.MaxSize)
+	} else if meaning.Coalesces() {
+		p.Grouping = "none, so it runs alone: coalesce.key has no value in this payload"
+	}
+	if notice := meaning.Notice(); notice != nil {
+		text := notice.Text.Render(stored, nil)
+		p.Notice, p.Unresolved = text.Text, append(p.Unresolved, text.Unresolved...)
+	}
 
 	switch invalid := meaning.Validate(event.Payload); {
 	case !meaning.Enabled():
@@ -114,6 +129,8 @@ func (s *session) printPreview(p preview) error {
 	facts.field("Duplicates", p.Duplicates)
 	facts.field("Dedupe key", p.DedupeKey)
 	facts.field("Order key", p.OrderKey)
+	facts.field("Group key", p.GroupKey)
+	facts.field("Grouping", p.Grouping)
 	facts.field("Model", cmp.Or(p.Model, "none (deliver_only)"))
 	facts.field("Targets", strings.Join(p.Targets, ", "))
 	facts.field("Unresolved", strings.Join(p.Unresolved, " "))
@@ -121,5 +138,6 @@ func (s *session) printPreview(p preview) error {
 		return err
 	}
 	s.printBlock("Prompt", p.Prompt)
+	s.printBlock("Notice", p.Notice)
 	return nil
 }

@@ -23,3 +23,12 @@ routes:
     prompt: "Rate the urgency of this ticket, and draft a short reply: {message}"
     deliver: terminal
     on_failure: terminal
+
+  storm:
+    signature: alertmanager
+    coalesce: {key: commonLabels.service, window_seconds: 30, max_size: 60}
+    keep: [commonLabels, alerts.*.status, alerts.*.labels]
+    deliver_only: ${DEMO_DELIVER_ONLY}
+    prompt: "Say in two sentences what these alerts of {commonLabels.service} have in common. {__group__}"
+    deliver: terminal
+    on_failure: terminal

@@ -47,8 +47,8 @@ func (t tour) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if t.Once {
-		return nil
+	if err := t.storm(ctx, api); err != nil || t.Once {
+		return err
 	}
 
 	fmt.Fprintf(t.Out, "\nThe demo runs until Ctrl-C. Send it an event of your own from another terminal:\n\n"+
@@ -65,19 +65,33 @@ func (t tour) run(ctx context.Context) error {
 	}
 }
 
-func (t tour) send(ctx context.Context, api *admin.Client, about, route string, sample admin.Sample) error {
+// post returns the webhook port's answer in brief, such as "202 accepted".
+func post(ctx context.Context, api *admin.Client, about, route string, sample admin.Sample) (string, error) {
 	said, err := api.Test(ctx, route, sample)
 	if err != nil {
-		return err
+		return "", err
 	}
 	var answer struct{ Status string }
 	if err := json.Unmarshal([]byte(said.Body), &answer); err != nil || answer.Status == "" {
-		return fmt.Errorf("the webhook port refused %s: %d %s", about, said.Status, said.Body)
+		return "", fmt.Errorf("the webhook port refused %s: %d %s", about, said.Status, said.Body)
 	}
-	fmt.Fprintf(t.Out, "\n→ %s, to /webhooks/%s: %d %s\n", about, route, said.Status, answer.Status)
-	if answer.Status == "ignored" || answer.Status == "duplicate" {
+	return fmt.Sprint(said.Status, " ", answer.Status), nil
+}
+
+func (t tour) send(ctx context.Context, api *admin.Client, about, route string, sample admin.Sample) error {
+	said, err := post(ctx, api, about, route, sample)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(t.Out, "\n→ %s, to /webhooks/%s: %s\n", about, route, said)
+	if said == "200 ignored" || said == "200 duplicate" {
 		return nil
 	}
+	return t.await(ctx)
+}
+
+// await prints the next result.
+func (t tour) await(ctx context.Context) error {
 	select {
 	case message := <-t.inbox.messages:
 		if t.print(message); message.Event == dlq.NoticeEvent {

@@ -68,13 +68,18 @@ func TestAgentsOfOneWorkerHoldAThousandRunsInUnder300MB(t *testing.T) {
 	close(release)
 	f.first.await(ids...)
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", workers[0].cmd.Process.Pid))
-	must(t, err)
-	kibibytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(t, err)
-	peak := kibibytes * 1024 / 1e6
+	peak := workers[0].peakMB()
 	t.Logf("%d runs at once, each with a 4 KB payload and 8 KB from a tool: the worker's peak is %d MB", runs, peak)
 	if peak >= 300 {
 		t.Error("that is not under 300 MB")
 	}
+}
+
+// peakMB is the most resident memory that the process has had.
+func (p *process) peakMB() int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	must(p.t, err)
+	kibibytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	must(p.t, err)
+	return kibibytes * 1024 / 1e6
 }

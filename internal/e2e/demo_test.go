@@ -20,10 +20,10 @@ func TestTheDemoWithoutAModelDeliversItsPromptsAndLeavesNothing(t *testing.T) {
 	temporary := t.TempDir()
 	f.setenv("TMPDIR="+temporary, "HOOKLINE_NATS_URL=nats://"+reserveAddr(t))
 	stdout, stderr, status := f.process().try("demo", "--once")
-	if status != 0 || stderr != "" || strings.Count(stdout, "← delivered") != 3 {
+	if status != 0 || stderr != "" || strings.Count(stdout, "← delivered") != 5 {
 		t.Fatalf("the demo exited with %d:\n%s%s", status, stdout, stderr)
 	}
-	for _, want := range []string{"set OPENAI_API_KEY", "\n  Name the likely cause", "200 ignored", "200 duplicate"} {
+	for _, want := range []string{"set OPENAI_API_KEY", "\n  Name the likely cause", "200 ignored", "200 duplicate", "202 coalesced", "of search have in common. 60 events"} {
 		if strings.Count(stdout, want) != 1 {
 			t.Errorf("want %q once in:\n%s", want, stdout)
 		}
@@ -55,8 +55,8 @@ func TestTheDemoUsesTheNamedModelAndTakesTheUsersOwnEvent(t *testing.T) {
 	eventually(t, "the user's event, made harmless", func() bool { return strings.Contains(demo.output(), "Clear \uFFFD[2J this") })
 	demo.signal(syscall.SIGINT)
 	demo.wantExit(0)
-	if calls := f.model.Calls(); len(calls) != 4 {
-		t.Errorf("the model got %+v, want the three samples and the user's", calls)
+	if calls := f.model.Calls(); len(calls) != 6 {
+		t.Errorf("the model got %+v, want the three samples, the storm's two groups and the user's", calls)
 	}
 }
 

@@ -20,14 +20,13 @@ var lacking = []struct {
 	{"cron_job", "hookline has no cron jobs, so the prompt would run by itself; write the job's task into the prompt", true},
 	{"mcp_event", "hookline does not answer MCP control messages, and would run them as events", true},
 	{"toolsets", "hookline does not have Hermes's toolsets; declare what the model needs under tools, and grant it to the route", false},
-	{"coalesce", "hookline does not group events; each one is a run of its own", false},
 	{"mirror_to_session", "hookline keeps no chat history", false},
 }
 
 var (
 	carriedKeys = []string{
 		"description", "enabled", "signature", "secret", "events", "filters", "prompt", "deliver", "deliver_extra", "deliver_only", "profile",
-		"skills",
+		"skills", "coalesce",
 	}
 	pins = []string{"generic", "github", "gitlab", "linear"}
 )
@@ -70,6 +69,7 @@ func (r *route) convert() *tree.Node {
 	set(out, "max_body_bytes", r.limit("max_body_bytes", bodyLimitFits))
 	set(out, "events", r.events())
 	set(out, "filters", r.filters())
+	set(out, "coalesce", r.coalesce())
 	set(out, "prompt", r.prose("prompt", r.defuseLimits))
 	if truthy(r.from.value.Get("deliver_only")) {
 		set(out, "deliver_only", plain("true"))
@@ -115,9 +115,6 @@ func (r *route) noteLacking() {
 		default:
 			r.notef(row.key+names(value), "%s", row.consequence)
 		}
-	}
-	if coalesce := r.from.value.Get("coalesce"); truthy(coalesce) && (!truthy(coalesce.Get("key")) || truthy(r.from.value.Get("deliver_only"))) {
-		r.disablef("coalesce", "it has no key or stands beside deliver_only, so Hermes refused the route")
 	}
 	if others := keysBut(r.from.value, known...); others != "" {
 		r.notef(others, "left out; it had no effect in Hermes")

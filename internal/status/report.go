@@ -42,6 +42,8 @@ type Backlog struct {
 	Timers int `json:"timers"`
 	Lanes  int `json:"lanes"`
 	Parked int `json:"parked"`
+	// Members are events that wait to be grouped.
+	Members int `json:"members"`
 	// Estimated says that there were too many to count them all in time.
 	Estimated bool `json:"estimated,omitempty"`
 }
@@ -91,6 +93,7 @@ const (
 	DeadLettersFull Reason = "dead_letters_full"
 	ShortWindow     Reason = "short_window"
 	Approvals       Reason = "approvals"
+	Grouping        Reason = "grouping"
 	Retries         Reason = "retries"
 	Concurrency     Reason = "concurrency"
 )

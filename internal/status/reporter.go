@@ -135,7 +135,7 @@ func (f facts) route(name string) Route {
 }
 
 func backlogOf(b *bus.Backlog) Backlog {
-	return Backlog{b.Total(), b.Queued, b.InWork, b.Timers, b.Lanes, b.Parked, b.Estimated}
+	return Backlog{b.Total(), b.Queued, b.InWork, b.Timers, b.Lanes, b.Parked, b.Members, b.Estimated}
 }
 
 func (f facts) stage(name bus.StageName) Stage {
@@ -150,8 +150,11 @@ func (f facts) stage(name bus.StageName) Stage {
 	if moving := len(stage.Waits) == 0; moving {
 		stage.Waits = f.delays(name, counted)
 		if counted.PerSecond > 0 {
-			stage.ClearsInSeconds = float64(stage.Backlog.Total-counted.Parked) / counted.PerSecond
+			stage.ClearsInSeconds = float64(stage.Backlog.Total-counted.Parked-counted.Members) / counted.PerSecond
 		}
+	}
+	if counted.Members > 0 {
+		stage.Waits = append(stage.Waits, groupingWait(counted.Members))
 	}
 	if counted.Parked > 0 {
 		stage.Waits = append(stage.Waits, approvalsWait(name.Route, counted.Parked))

@@ -94,6 +94,7 @@ func (s samples) addStage(stage status.Stage, now time.Time, route, kind, target
 	jobs := stage.Backlog
 	for state, count := range map[string]int{
 		"queued": jobs.Queued, "in_work": jobs.InWork, "retrying": jobs.Timers, "in_lane": jobs.Lanes, "parked": jobs.Parked,
+		"grouping": jobs.Members,
 	} {
 		s.add(backlog, float64(count), route, kind, target, state)
 	}

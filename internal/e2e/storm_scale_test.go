@@ -1,0 +1,52 @@
+//go:build scale
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hookline/hookline/agentworker/model/modeltest"
+	"github.com/hookline/hookline/internal/natstest"
+)
+
+func TestAStormOf5000AlertsBecomes25Runs(t *testing.T) {
+	t.Run("unharmed", func(t *testing.T) { foldStorm(t, 5000, "window_seconds: 3", false) })
+	t.Run("with a worker killed", func(t *testing.T) { foldStorm(t, 5000, "window_seconds: 3", true) })
+}
+
+func TestAStormsNoticeIsOutWithin2SecondsOfItsDeadline(t *testing.T) {
+	delay := noticeDelay(t, 200)
+	if t.Logf("the notice came %s after its deadline", delay.Round(time.Millisecond)); delay > 2*time.Second {
+		t.Error("that is too late")
+	}
+}
+
+func TestAStormOf100000EventsOver10000KeysKeepsPaceInBoundedMemory(t *testing.T) {
+	const events, keys, window = 100_000, 10_000, 10 * time.Second
+	f := newFleet(t, stormRoute("window_seconds: 10", "deliver: first, concurrency: 64"))
+	f.setenv("HOOKLINE_ACK_WAIT=20s")
+	f.useBroker(natstest.Options{})
+	f.model.AnswerWith(func(modeltest.Call) modeltest.Answer { return modeltest.Answer{Text: "ok"} })
+	door, worker := f.serve("--roles", "ingress,admin"), f.serve("--roles", "worker,delivery")
+
+	began := time.Now()
+	sendStorm(events, keys, door)
+	sent := time.Now()
+	// Until the grouper has read all that is stored, the count is an estimate.
+	eventually(t, "the grouper to catch up", func() bool { return !door.stormBacklog().Estimated })
+	lag := time.Since(sent)
+	for len(f.first.all()) < keys && time.Since(sent) < 5*patience {
+		time.Sleep(200 * time.Millisecond)
+	}
+	drained := time.Since(sent) - window
+	eventually(t, "an empty backlog", func() bool { return door.stormBacklog().Total == 0 })
+
+	stored, runs, peak := sent.Sub(began), len(f.model.Calls()), worker.peakMB()
+	t.Logf("stored in %.1f s; the grouper had caught up %.1f s later; %d runs were delivered %.1f s after the window; the worker's peak is %d MB",
+		stored.Seconds(), lag.Seconds(), runs, drained.Seconds(), peak)
+	if lag > 2*time.Second || drained > 2*stored || runs != keys || len(f.first.all()) != keys || peak > 200 {
+		t.Errorf("want it caught up in 2 s, %d runs and deliveries in twice the storm's time, and 200 MB", keys)
+	}
+	door.wantNoLetters()
+}
