@@ -3,13 +3,28 @@
 # The tests behind a build tag, as a pattern for -run.
 tagged = $(shell git grep -lE '^//go:build .*($(1))' -- '*_test.go' | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | sort -u | paste -sd '|' -)
 
-.PHONY: help build test test-race test-programs test-scale lint generate generated bench
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+static = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/hookline/hookline/internal/cli.version=$(VERSION)'
+
+.PHONY: help build dist test test-race test-programs test-scale lint generate generated bench
 
 help:
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 16
 
 build: ## Build bin/hookline
-	CGO_ENABLED=0 go build -trimpath -o bin/hookline ./cmd/hookline
+	$(static) -o bin/hookline ./cmd/hookline
+
+dist: ## Archives for Linux and macOS, in dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=hookline_$(VERSION)_$$platform; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(static) -o dist/$$name/hookline ./cmd/hookline; \
+		git archive HEAD -- $$(git ls-files README.md 'LICENSE*') docs examples ':!*.go' | tar -x -C dist/$$name; \
+		tar -czf dist/$$name.tar.gz -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
 test: ## The tests that need only Go
 	go test ./...
@@ -17,7 +32,7 @@ test: ## The tests that need only Go
 test-race: ## The same under the race detector
 	go test -race ./...
 
-test-programs: ## The tests that need Alertmanager, an MCP server or the sample payloads
+test-programs: ## The tests that need other programs, such as Helm, or the sample payloads
 	go test -tags programs,shared -run '^($(call tagged,programs|shared))$$' ./...
 
 test-scale: ## The full-size tests, which take minutes and an idle machine

@@ -9,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// version is set by the linker, for a build that has no module version or repository to take one from.
+var version string
+
 func (s *session) versionCommand() *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Print the version", Example: "  hookline version", Args: cobra.NoArgs}
 	asJSON := jsonFlag(command)
@@ -19,7 +22,7 @@ func (s *session) versionCommand() *cobra.Command {
 			Platform string `json:"platform"`
 		}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		if info, ok := debug.ReadBuildInfo(); ok {
-			build.Version = cmp.Or(info.Main.Version, build.Version)
+			build.Version = cmp.Or(version, info.Main.Version, build.Version)
 		}
 		if *asJSON {
 			return printJSON(s.Stdout, build)
