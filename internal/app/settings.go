@@ -26,6 +26,7 @@ const minKeyLength = 16
 // Settings is what a process reads from its environment. docs/settings.md lists them.
 type Settings struct {
 	bus.Config
+	config.Pool
 
 	ConfigFile string `env:"HOOKLINE_CONFIG" envDefault:"hookline.yaml"`
 
@@ -96,6 +97,9 @@ func ReadSettings(environ []string) (Settings, error) {
 	if err := api.CheckSecret(s.APIKey); err != nil && !s.APIKey.IsZero() {
 		return s, fmt.Errorf("API_SERVER_KEY %w", err)
 	}
+	if s.Routes != nil && s.ExceptRoutes != nil {
+		return s, errors.New("HOOKLINE_ROUTES and HOOKLINE_EXCEPT_ROUTES are both set; unset one")
+	}
 	for name, addr := range map[string]string{
 		"HOOKLINE_WEBHOOK_ADDR": s.WebhookAddr, "HOOKLINE_API_ADDR": s.APIAddr, "HOOKLINE_ADMIN_ADDR": s.AdminAddr,
 	} {
@@ -113,6 +117,7 @@ func (s Settings) Getenv(name string) string { return s.environment[name] }
 func (s Settings) ConfigOptions(roles Roles, client *outbound.Client) config.Options {
 	return config.Options{
 		Needs:         config.Needs{Ingress: roles.Ingress, Worker: roles.Worker, Delivery: roles.Delivery},
+		Pool:          s.Pool,
 		Getenv:        s.Getenv,
 		DefaultSecret: s.WebhookSecret,
 		APIKey:        s.APIKey,

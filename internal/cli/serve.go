@@ -37,5 +37,6 @@ func (s *session) serveCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().Var(&roles, "roles", "the roles to run, with commas between them")
+	s.poolFlags(command, &roles)
 	return command
 }

@@ -144,13 +144,13 @@ func (f facts) removedWait(name bus.StageName) Wait {
 }
 
 func unservedWait(name bus.StageName) Wait {
-	role := "worker"
+	role, pool := "worker", ", or with `--routes "+name.Route+"` a pool for it"
 	if name.Target != "" {
-		role = "delivery"
+		role, pool = "delivery", ""
 	}
 	return Wait{
 		Reason: Unserved, Text: fmt.Sprintf("No %s process is pulling this work.", role),
-		Next: fmt.Sprintf("Start `hookline serve --roles %s` with this config. If one runs, look in its log for a fault in the config.", role),
+		Next: fmt.Sprintf("Start `hookline serve --roles %s` with this config%s. If one runs, look in its log for a fault in the config.", role, pool),
 	}
 }
 
