@@ -1,0 +1,60 @@
+{{/* What values.schema.json cannot say, or cannot say with the next step. */}}
+{{- define "hookline.validate" -}}
+{{- $v := .Values -}}
+{{- if gt (list $v.config $v.configText $v.existingConfigMap | compact | len) 1 -}}
+  {{- fail "more than one of config, configText and existingConfigMap is set; keep one" -}}
+{{- end -}}
+{{- if contains "@" (print $v.nats.url $v.nats.monitorUrl) -}}
+  {{- fail "nats.url or nats.monitorUrl holds a credential; put it in a Secret, and set nats.auth and nats.secret" -}}
+{{- end -}}
+{{- if $v.nats.url -}}
+  {{- if not $v.keys.adminToken.secret -}}
+    {{- fail "with nats.url, keys.adminToken.secret must name a Secret; make one with: kubectl create secret generic hookline-admin --from-literal=admin-token=$(openssl rand -hex 32)" -}}
+  {{- end -}}
+{{- else -}}
+  {{- $why := "each pod would have an embedded broker of its own; set nats.url" -}}
+  {{- if $v.pools }}{{ fail (print "pools need more than one pod, and " $why) }}{{ end -}}
+  {{- range $name, $role := $v.roles -}}
+    {{- if or (gt (int $role.replicas) 1) (ne (dig "autoscaling" "kind" "none" $role) "none") -}}
+      {{- fail (printf "roles.%s asks for more than one replica, but %s" $name $why) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- $owners := dict -}}
+{{- range $name, $pool := $v.pools -}}
+  {{- range $pool.routes -}}
+    {{- if hasKey $owners . }}{{ fail (printf "the route %s is in the pools %s and %s; keep it in one" . (get $owners .) $name) }}{{ end -}}
+    {{- $_ := set $owners . $name -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $v.ingress.enabled (not $v.ingress.host) }}{{ fail "ingress.enabled needs ingress.host" }}{{ end -}}
+{{- if and $v.httpRoute.enabled (not $v.httpRoute.parentRefs) }}{{ fail "httpRoute.enabled needs the Gateway under httpRoute.parentRefs" }}{{ end -}}
+{{- if and $v.monitoring.rules.enabled (not $v.monitoring.serviceMonitor.enabled) -}}
+  {{- fail "monitoring.rules go by the labels of the chart's ServiceMonitor; set monitoring.serviceMonitor.enabled" -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes root and w. */}}
+{{- define "hookline.validateWorkload" -}}
+{{- $v := .root.Values -}}
+{{- $w := .w -}}
+{{- if and $v.nats.url (ne (eq $v.nats.auth "none") (empty $w.natsSecret)) -}}
+  {{- fail (printf "%s: nats.auth and a Secret go together; set nats.auth, and nats.secret or its natsSecret" $w.component) -}}
+{{- end -}}
+{{- with $w.autoscaling -}}
+  {{- if and (eq .kind "keda") (has $w.component (list "ingress" "admin")) -}}
+    {{- fail (printf "%s has no jobs for KEDA to count; use autoscaling.kind: hpa" $w.component) -}}
+  {{- end -}}
+  {{- if gt (int .minReplicas) (int .maxReplicas) -}}
+    {{- fail (printf "%s: autoscaling.minReplicas (%v) is above maxReplicas (%v)" $w.component .minReplicas .maxReplicas) -}}
+  {{- end -}}
+{{- end -}}
+{{- range $name, $value := $w.env -}}
+  {{- if regexMatch "^HOOKLINE_(CONFIG|DATA_DIR|(EXCEPT_)?ROUTES|SHUTDOWN_GRACE|NATS_URL|(WEBHOOK|ADMIN|API)_ADDR|ADMIN_TLS_.*)$" $name -}}
+    {{- fail (printf "%s: env may not set %s, on which the chart's probes, ports and volumes depend; values.yaml has what can be changed" $w.component $name) -}}
+  {{- end -}}
+  {{- if and (regexMatch "^(HOOKLINE_.*(TOKEN|SECRET_KEY|PASSWORD)|WEBHOOK_SECRET|API_SERVER_KEY)$" $name) (not (kindIs "map" $value)) -}}
+    {{- fail (printf "%s: env.%s is a credential; give it as {secretKeyRef: {name, key}}" $w.component $name) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,19 @@
+{{- with .Values.monitoring.serviceMonitor }}
+{{- if .enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "hookline.metadata" (dict "root" $ "labels" .labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "hookline.selector" (dict "root" $ "component" "metrics") | nindent 6 }}
+  endpoints:
+    - port: metrics
+      path: /metrics
+      interval: {{ .interval }}
+      relabelings:
+        - {action: replace, targetLabel: job, replacement: {{ include "hookline.fullname" $ }}}
+        - {action: replace, targetLabel: component, sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]}
+{{- end }}
+{{- end }}
