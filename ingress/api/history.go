@@ -1,0 +1,139 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+// Each call's event holds its whole conversation. So continuing one reads one event and one result,
+// and nothing breaks when earlier ones are trimmed.
+
+const (
+	// truncatedTo is how many messages `truncation: auto` keeps.
+	truncatedTo = 100
+	// storingTime is the longest that a call takes from its turn in a conversation to the store.
+	storingTime = 15 * time.Second
+)
+
+var errNoResponse = refuse(http.StatusNotFound, "response_not_found", "Response not found: it is another key's, not stored, deleted, or trimmed.")
+
+func deletedMemo(id string) string { return "deleted " + id }
+
+func (x *exchange) checkNotDeleted(ctx context.Context, id string) error {
+	deleted, err := x.Bus.ReadMemo(ctx, x.key.route, deletedMemo(id), math.MaxInt64, &emptypb.Empty{})
+	if deleted {
+		return errNoResponse
+	}
+	return err
+}
+
+// takeTurn makes id the latest of the call's conversation, if it has one, and returns the call that
+// it continues. A conversation takes one call at a time, since two would each miss the other.
+func (x *exchange) takeTurn(ctx context.Context, call *pb.Call, id string) (base string, undo func(), err error) {
+	route, name, nothing := x.key.route, call.GetConversation(), func() {}
+	if name == "" {
+		return "", nothing, nil
+	}
+	c, err := x.Bus.ReadConversation(ctx, route, name)
+	if err != nil {
+		return "", nil, err
+	}
+	// A call that named no session began one under its own id.
+	latest := cmp.Or(c.GetLatest(), c.GetBase(), name)
+	result, err := x.Bus.CallResult(ctx, route, latest)
+	if result == nil && err == nil {
+		err = x.checkGone(ctx, c, latest, id)
+	}
+	if base = c.GetBase(); result != nil && failureOf(result) == nil {
+		base = latest
+	}
+	if err != nil || call.GetUnstored() {
+		return base, nothing, err
+	}
+	c.Latest, c.Base = id, base
+	c, err = x.Bus.WriteConversation(ctx, route, name, c)
+	return base, func() {
+		c.Latest = ""
+		_, _ = x.Bus.WriteConversation(ctx, route, name, c) // Else it is free after storingTime.
+	}, err
+}
+
+// checkGone is for a conversation's latest call that has no result.
+func (x *exchange) checkGone(ctx context.Context, c bus.Conversation, latest, id string) error {
+	event, err := x.Bus.CallEvent(ctx, x.key.route, latest)
+	switch {
+	case err != nil, event == nil && (c.GetLatest() == "" || time.Since(c.WrittenAt) > storingTime):
+		return err
+	case bus.StemOf(latest) == bus.StemOf(id) && time.Since(c.WrittenAt) < storingTime:
+		return bus.ErrDuplicate // It is this very request, sent twice.
+	}
+	return refuse(http.StatusConflict, "conversation_locked", "The conversation's last request, %s, has not ended; retry after it, or stop it.", latest)
+}
+
+// withHistory puts the stored conversation that a request continues before its own messages.
+func (x *exchange) withHistory(ctx context.Context, r *request, base string) (*pb.CallPrompt, error) {
+	prompt, previous := proto.CloneOf(r.prompt), r.call.GetPreviousId()
+	if base = cmp.Or(previous, base); base != "" && r.history != insteadOfStored {
+		stored, err := x.storedConversation(ctx, base)
+		if errors.Is(err, errNoResponse) && previous != "" {
+			p := refuse(http.StatusNotFound, "previous_response_not_found", "Previous response not found: %s", previous)
+			p.Param = new("previous_response_id")
+			return nil, p
+		} else if err != nil && !errors.Is(err, errNoResponse) {
+			return nil, err
+		}
+		if stored != nil && r.history == unlessStored {
+			prompt.Messages = prompt.GetMessages()[len(prompt.GetMessages())-1:]
+		}
+		prompt.Instructions = cmp.Or(prompt.GetInstructions(), stored.GetInstructions())
+		prompt.Messages = slices.Concat(stored.GetMessages(), prompt.GetMessages())
+	}
+	if r.truncate {
+		truncate(prompt)
+	}
+	if proto.Size(prompt) > maxBodyBytes || len(prompt.GetMessages()) > maxMessages {
+		return nil, refuse(http.StatusBadRequest, "context_length_exceeded",
+			"The conversation is over %d bytes or %d messages; begin a new one, or set truncation to auto.", maxBodyBytes, maxMessages)
+	}
+	return prompt, nil
+}
+
+// truncate drops the oldest messages, so that the first is a user's.
+func truncate(prompt *pb.CallPrompt) {
+	messages := prompt.GetMessages()
+	prompt.Messages = messages[max(0, len(messages)-truncatedTo):]
+	for len(prompt.GetMessages()) > 1 && (prompt.GetMessages()[0].GetFromAssistant() || proto.Size(prompt) > maxBodyBytes) {
+		prompt.Messages = prompt.GetMessages()[1:]
+	}
+}
+
+// storedConversation ends with the call's answer.
+func (x *exchange) storedConversation(ctx context.Context, id string) (*pb.CallPrompt, error) {
+	event, err := x.Bus.CallEvent(ctx, x.key.route, id)
+	if event == nil || event.GetCall().GetUnstored() {
+		return nil, cmp.Or(err, error(errNoResponse))
+	}
+	result, err := x.Bus.CallResult(ctx, x.key.route, id)
+	if err = cmp.Or(err, x.checkNotDeleted(ctx, id)); err != nil {
+		return nil, err
+	}
+	if result == nil || failureOf(result) != nil {
+		return nil, badParam("previous_response_id", "previous_response_incomplete", "%s has no answer to continue from.", id)
+	}
+	stored := &pb.CallPrompt{}
+	err = protojson.Unmarshal(event.GetEvent().GetPayload(), stored)
+	stored.Messages = append(stored.Messages, &pb.CallMessage{FromAssistant: true, Text: result.GetResult().GetText()})
+	return stored, err
+}

@@ -1,0 +1,216 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router/schema"
+)
+
+const (
+	sessionHeader  = "X-Hermes-Session-Id"
+	maxNameBytes   = 256
+	maxSchemaBytes = 64 << 10
+	maxMessages    = 10_000
+	maxParts       = 1000
+	// OpenAI's limits.
+	maxMetadata      = 16
+	maxMetadataBytes = 2048
+	maxTemperature   = 2
+)
+
+// request is what any of the three endpoints was asked.
+type request struct {
+	call   *pb.Call
+	prompt *pb.CallPrompt
+	// idempotencyKey may be empty.
+	idempotencyKey string
+	history        historyRule
+	// truncate lets old messages go, where a conversation would otherwise be too long.
+	truncate bool
+}
+
+// historyRule says how a request's own earlier messages go with those that are stored.
+type historyRule int
+
+const (
+	afterStored historyRule = iota
+	insteadOfStored
+	// unlessStored is for a client that sends the whole conversation each time.
+	unlessStored
+)
+
+// newRequest reads what the endpoints have in common.
+func (x *exchange) newRequest(kind pb.CallKind, p params) *request {
+	r := &request{call: &pb.Call{Kind: kind}, prompt: &pb.CallPrompt{}, idempotencyKey: x.r.Header.Get("Idempotency-Key")}
+	session := cmp.Or(x.r.Header.Get(sessionHeader), x.r.Header.Get("X-Hermes-Session-Key"))
+	if r.call.Conversation = session; len(session) > maxNameBytes || !utf8.ValidString(session) {
+		p.refuse(refuse(http.StatusBadRequest, "invalid_session", "A session's name must be UTF-8, of %d bytes at most.", maxNameBytes))
+	}
+	if key := r.idempotencyKey; x.r.Header.Values("Idempotency-Key") != nil {
+		if r.call.Fingerprint = p.fingerprint(session); key == "" || len(key) >= maxNameBytes || !isVisibleASCII(key) {
+			p.refuse(refuse(http.StatusBadRequest, "invalid_idempotency_key", "Idempotency-Key must be 1 to 255 characters of ASCII, with no space."))
+		}
+	}
+	r.call.Model = cmp.Or(p.text("model", maxNameBytes), x.key.model)
+	if given := p.take("temperature"); given.Exists() {
+		if r.prompt.Temperature = &given.Num; given.Type != gjson.Number || given.Num < 0 || given.Num > maxTemperature {
+			p.invalid("temperature", "a number from 0 to 2")
+		}
+	}
+	tools, choice := p.take("tools"), p.take("tool_choice")
+	if r.prompt.NoTools = tools.Exists() || choice.Str == "none"; tools.Exists() && canonical(tools) != "[]" {
+		p.refuse(badParam("tools", "unsupported_parameter", "A caller's own 'tools' are not supported: the agent has those of its key. Leave them out."))
+	}
+	if choice.Exists() && choice.Str != "none" && choice.Str != "auto" {
+		p.invalid("tool_choice", "auto or none")
+	}
+	return r
+}
+
+// readInput reads what Responses and Runs have in common.
+func (r *request) readInput(p params) {
+	r.prompt.Instructions = p.text("instructions", maxBodyBytes)
+	r.call.PreviousId = p.text("previous_response_id", maxNameBytes)
+	r.prompt.MaxOutputTokens = p.count("max_output_tokens")
+	if p.has("conversation_history") {
+		if r.addMessages(p, "conversation_history"); len(r.prompt.GetMessages()) > 0 {
+			r.history = insteadOfStored
+		}
+	}
+	switch input := p.fields["input"]; {
+	case input.Type == gjson.String:
+		r.add("user", p.take("input").Str)
+	case input.Exists():
+		r.addMessages(p, "input")
+	default:
+		p.refuse(badParam("input", "missing_required_parameter", "Missing 'input' field."))
+	}
+	r.checkLast(p, "input")
+	switch p.text("truncation", maxNameBytes) {
+	case "auto":
+		r.truncate = true
+	case "", "disabled":
+	default:
+		p.invalid("truncation", "auto or disabled")
+	}
+}
+
+func (r *request) checkLast(p params, name string) {
+	messages := r.prompt.GetMessages()
+	if last := len(messages) - 1; last < 0 || messages[last].GetFromAssistant() || strings.TrimSpace(messages[last].GetText()) == "" {
+		p.refuse(badParam(name, "invalid_value", "No user message found at the end of '%s'.", name))
+	}
+}
+
+func (r *request) addMessages(p params, name string) {
+	list := p.take(name)
+	if !list.IsArray() || list.Get("#").Int() > maxMessages {
+		p.invalid(name, fmt.Sprintf("an array of %d messages at most", maxMessages))
+		return
+	}
+	for i, item := range list.Array() {
+		if item.Type == gjson.String {
+			r.add("user", item.Str)
+		} else {
+			r.addItem(p.inside(fmt.Sprintf("%s[%d]", name, i), item))
+		}
+	}
+}
+
+func (r *request) addItem(item params) {
+	switch kind := item.take("type").Str; kind {
+	case "", "message":
+	case "reasoning", "function_call", "function_call_output":
+		return // A client gives a response's output back as it came. A history keeps only what was said.
+	default:
+		item.refuse(badParam(item.path, "unsupported_content_type", "An item of type %.60q is not supported; send messages.", kind))
+	}
+	if item.take("tool_calls").Get("#").Int() > 0 {
+		item.invalid("tool_calls", "left out, as a caller's own tools are not supported")
+	}
+	if role := item.take("role").Str; !r.add(role, contentOf(item)) {
+		item.invalid("role", "system, developer, user or assistant")
+	}
+}
+
+func (r *request) add(role, text string) (known bool) {
+	switch role {
+	case "system", "developer":
+		if r.prompt.GetInstructions() != "" {
+			text = "\n" + text
+		}
+		r.prompt.Instructions += text
+	case "user", "assistant":
+		r.prompt.Messages = append(r.prompt.Messages, &pb.CallMessage{FromAssistant: role == "assistant", Text: text})
+	default:
+		return false
+	}
+	return true
+}
+
+func contentOf(message params) string {
+	content := message.take("content")
+	if content.Type == gjson.String {
+		return content.Str
+	}
+	if !content.IsArray() || content.Get("#").Int() > maxParts {
+		message.invalid("content", fmt.Sprintf("a string, or an array of %d parts at most", maxParts))
+		return ""
+	}
+	var texts []string
+	for _, part := range content.Array() {
+		kind, text := part.Get("type").Str, part.Get("text")
+		if kind != "text" && kind != "input_text" && kind != "output_text" || text.Type != gjson.String {
+			message.refuse(badParam(message.at("content"), "unsupported_content_type", "A part of type %.60q is not supported; send parts with text.", kind))
+		}
+		texts = append(texts, text.Str)
+	}
+	return strings.Join(texts, "\n")
+}
+
+// readFormat reads text.format, or response_format, which has its schema one level down.
+func (r *request) readFormat(format params) {
+	if len(format.fields) == 0 {
+		return
+	}
+	switch format.take("type").Str {
+	case "text":
+	case "json_object":
+		r.prompt.Schema = `{"type":"object"}`
+	case "json_schema":
+		if format.has("json_schema") {
+			format = format.object("json_schema")
+		}
+		document := format.take("schema")
+		if r.prompt.Schema = document.Get("@ugly").Raw; !document.IsObject() || len(r.prompt.GetSchema()) > maxSchemaBytes {
+			format.invalid("schema", "a JSON Schema of 64 KiB at most")
+		} else if _, err := schema.Compile([]byte(r.prompt.GetSchema())); err != nil {
+			format.refuse(badParam(format.at("schema"), "invalid_json_schema", "Invalid schema: %v", err))
+		}
+	default:
+		format.invalid("type", "text, json_object or json_schema")
+	}
+}
+
+func (r *request) readMetadata(p params) {
+	metadata := p.object("metadata")
+	if len(metadata.fields) > maxMetadata {
+		p.invalid("metadata", fmt.Sprintf("an object of %d strings at most", maxMetadata))
+		return
+	}
+	r.call.Metadata = map[string]string{}
+	for name := range metadata.fields {
+		if len(name) > maxNameBytes {
+			p.invalid("metadata", fmt.Sprintf("an object whose keys have %d bytes at most", maxNameBytes))
+			return
+		}
+		r.call.Metadata[strings.Clone(name)] = metadata.text(name, maxMetadataBytes)
+	}
+}

@@ -1,0 +1,209 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+type response struct {
+	ID                 string            `json:"id"`
+	Object             string            `json:"object"`
+	CreatedAt          int64             `json:"created_at"`
+	Status             string            `json:"status"`
+	Model              string            `json:"model"`
+	Output             []item            `json:"output"`
+	Error              *responseError    `json:"error"`
+	IncompleteDetails  *incomplete       `json:"incomplete_details"`
+	Usage              *usage            `json:"usage"`
+	PreviousResponseID string            `json:"previous_response_id,omitempty"`
+	Conversation       conversationRef   `json:"conversation,omitzero"`
+	Store              bool              `json:"store"`
+	Metadata           map[string]string `json:"metadata"`
+	// Strict clients want these three, which are about a caller's own tools.
+	Tools             []struct{} `json:"tools"`
+	ToolChoice        string     `json:"tool_choice"`
+	ParallelToolCalls bool       `json:"parallel_tool_calls"`
+}
+
+type conversationRef struct {
+	ID string `json:"id"`
+}
+
+type responseError struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+type incomplete struct {
+	Reason string `json:"reason"`
+}
+
+type usage struct {
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	TotalTokens  int64 `json:"total_tokens"`
+}
+
+// item is a message, a tool's call or its result.
+type item struct {
+	ID        string  `json:"id"`
+	Type      string  `json:"type"`
+	Status    string  `json:"status"`
+	Role      string  `json:"role,omitempty"`
+	Phase     string  `json:"phase,omitempty"`
+	Content   []part  `json:"content,omitzero"`
+	CallID    string  `json:"call_id,omitempty"`
+	Name      string  `json:"name,omitempty"`
+	Arguments string  `json:"arguments,omitempty"`
+	Output    *string `json:"output,omitempty"`
+}
+
+type part struct {
+	Type        string     `json:"type"`
+	Text        string     `json:"text"`
+	Annotations []struct{} `json:"annotations"`
+}
+
+func (x *exchange) createResponse() error {
+	var stream bool
+	t, err := x.submit(pb.CallKind_CALL_KIND_RESPONSE, func(r *request, p params) {
+		stream = p.flag("stream", false)
+		r.call.Live, r.call.Unstored = stream, !p.flag("store", true)
+		r.readInput(p)
+		r.readMetadata(p)
+		r.readConversation(p)
+		text := p.object("text")
+		r.readFormat(text.object("format"))
+		text.refuseRest()
+	})
+	if err != nil {
+		return err
+	}
+	defer t.watch.Close()
+	if stream {
+		return x.streamResponse(t)
+	}
+	result, err := x.await(t, ignoreNews)
+	if err != nil {
+		return err
+	}
+	return x.answer(http.StatusOK, responseOf(result))
+}
+
+func (r *request) readConversation(p params) {
+	if p.has("conversation") && r.call.GetPreviousId() != "" {
+		p.refuse(badParam("conversation", "mutually_exclusive_parameters", "Cannot use both 'conversation' and 'previous_response_id'."))
+	}
+	name := "conversation"
+	if p.fields[name].IsObject() {
+		p, name = p.object(name), "id"
+	}
+	r.call.Conversation = cmp.Or(p.text(name, maxNameBytes), r.call.GetConversation())
+}
+
+// findCall returns the result of the call in the path, or else its event, or nil.
+func (x *exchange) findCall() (*pb.Job, error) {
+	ctx, id := x.r.Context(), x.r.PathValue("id")
+	if result, err := x.Bus.CallResult(ctx, x.key.route, id); result != nil || err != nil {
+		return result, err
+	}
+	return x.Bus.CallEvent(ctx, x.key.route, id)
+}
+
+func (x *exchange) findResponse() (*pb.Job, error) {
+	job, err := x.findCall()
+	if job.GetCall().GetKind() != pb.CallKind_CALL_KIND_RESPONSE || job.GetCall().GetUnstored() {
+		return nil, cmp.Or(err, error(errNoResponse))
+	}
+	return job, x.checkNotDeleted(x.r.Context(), job.GetRunId())
+}
+
+func (x *exchange) getResponse() error {
+	if x.r.URL.Query().Get("stream") == "true" {
+		return badParam("stream", "unsupported_parameter", "A stored response is not streamed; follow /v1/runs/{id}/events with its id.")
+	}
+	job, err := x.findResponse()
+	if err != nil {
+		return err
+	}
+	return x.answer(http.StatusOK, responseOf(job))
+}
+
+// deleteResponse leaves the records to be trimmed, since they are what keeps a retry from running again.
+func (x *exchange) deleteResponse() error {
+	job, err := x.findResponse()
+	if err == nil {
+		_, err = x.Bus.EndCall(x.r.Context(), job, &pb.CallEnd{Ending: pb.CallEnding_CALL_ENDING_CANCELLED})
+	}
+	if err == nil {
+		err = x.Bus.WriteMemo(x.r.Context(), x.key.route, deletedMemo(job.GetRunId()), &emptypb.Empty{})
+	}
+	if err != nil {
+		return err
+	}
+	return x.answer(http.StatusOK, struct {
+		ID      string `json:"id"`
+		Object  string `json:"object"`
+		Deleted bool   `json:"deleted"`
+	}{job.GetRunId(), "response", true})
+}
+
+// responseOf takes a call's event or its result.
+func responseOf(job *pb.Job) *response {
+	call := job.GetCall()
+	r := &response{
+		ID: job.GetRunId(), Object: "response", CreatedAt: job.GetAcceptedAt().GetSeconds(), Status: "in_progress", Model: call.GetModel(),
+		Output: []item{}, PreviousResponseID: call.GetPreviousId(), Conversation: conversationRef{call.GetConversation()},
+		Store: !call.GetUnstored(), Metadata: call.GetMetadata(), Tools: []struct{}{}, ToolChoice: "auto",
+	}
+	if job.GetResult() == nil {
+		return r
+	}
+	r.Status, r.Usage = "completed", usageOf(job)
+	for _, entry := range call.GetEnd().GetJournal() {
+		if use := entry.GetToolEnded(); use != nil {
+			r.Output = append(r.Output, toolItems(use)...)
+		}
+	}
+	if failure := failureOf(job); failure != nil {
+		r.fail(failure)
+		return r
+	}
+	if isCutShort(job) {
+		r.Status, r.IncompleteDetails = "incomplete", &incomplete{"max_output_tokens"}
+	}
+	r.Output = append(r.Output, messageItem(r.ID, call.GetEnd().GetStep(), r.Status, textPart(job.GetResult().GetText())))
+	return r
+}
+
+func (r *response) fail(failure *problem) {
+	if r.Status, r.Error = "failed", (&responseError{failure.Code, failure.Message}); failure.Code == "cancelled" {
+		r.Status = failure.Code
+	}
+}
+
+func usageOf(result *pb.Job) *usage {
+	spent := result.GetResult().GetUsage()
+	return &usage{spent.GetInputTokens(), spent.GetOutputTokens(), spent.GetInputTokens() + spent.GetOutputTokens()}
+}
+
+func textPart(text string) part { return part{"output_text", text, []struct{}{}} }
+
+func messageItem(responseID string, step uint32, status string, content ...part) item {
+	id := fmt.Sprintf("msg_%s%02d", responseID[len(kinds[pb.CallKind_CALL_KIND_RESPONSE].prefix):], step)
+	return item{ID: id, Type: "message", Status: status, Role: "assistant", Content: append([]part{}, content...)}
+}
+
+// toolItems is a call that the agent has made, and its result. The caller has nothing to do about it.
+func toolItems(use *pb.ToolUse) []item {
+	id := use.GetCallId()
+	return []item{
+		{ID: "fc_" + id, Type: "function_call", Status: "completed", CallID: id, Name: use.GetTool(), Arguments: use.GetArguments()},
+		{ID: "fco_" + id, Type: "function_call_output", Status: "completed", CallID: id, Output: new(use.GetOutput())},
+	}
+}

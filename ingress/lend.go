@@ -1,0 +1,29 @@
+package ingress
+
+import "net/http"
+
+// BodyError says why a body was not read.
+type BodyError struct {
+	Status int
+	Reason string
+}
+
+func (e *BodyError) Error() string { return e.Reason }
+
+// ReadBody reads a request to another port on the terms of a webhook, out of the same budget of
+// memory. The body is lent until release, which must be called even after an error.
+func (h *Handler) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) (data []byte, release func(), err error) {
+	lent := &body{share: share{budget: h.bodies}}
+	terms, why := termsOf(r, limit)
+	if why == nil {
+		h.limitReading(w, r, max(r.ContentLength, 0))
+		data, why = lent.read(w, r, terms)
+	}
+	if why == nil && terms.gzipped {
+		data, why = lent.inflate(terms)
+	}
+	if why != nil {
+		return nil, lent.release, &BodyError{why.status, why.answer.Error + ". " + why.answer.Detail}
+	}
+	return data, lent.release, nil
+}
