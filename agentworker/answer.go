@@ -12,6 +12,7 @@ import (
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router/schema"
 )
 
 // maxRepairs is how often a model may mend an answer that does not fit output_schema.
@@ -22,6 +23,9 @@ var codeBlock = regexp.MustCompile("(?s)\\A```[a-zA-Z]*\\s*\\n(.*)\\n\\s*```\\z"
 
 // conclude makes an outcome of the model's last word, or says how that misses output_schema.
 func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, flaw error) {
+	if r.caller != nil {
+		return r.concludeCall(text)
+	}
 	result := &pb.Result{Text: r.fence.strip(text), Steps: r.state.GetSteps()}
 	for _, step := range result.GetSteps() {
 		if step.GetUsage() != nil {
@@ -33,7 +37,7 @@ func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, f
 		r.counters.silent.Inc()
 		return bus.Outcome{Result: result, Reply: "the model chose silence"}, nil
 	case r.output != nil:
-		if result.Output, flaw = r.structured(result.GetText()); flaw != nil {
+		if result.Output, flaw = structured(r.output, result.GetText()); flaw != nil {
 			return bus.Outcome{}, flaw
 		}
 		result.Text = string(result.GetOutput())
@@ -46,9 +50,9 @@ func (r *run) conclude(ctx context.Context, text string) (outcome bus.Outcome, f
 	return r.send(r.job, r.subject, result), nil
 }
 
-func (r *run) structured(text string) ([]byte, error) {
+func structured(output *schema.Schema, text string) ([]byte, error) {
 	document := []byte(codeBlock.ReplaceAllString(strings.TrimSpace(text), "$1"))
-	if err := r.output.Validate(document); err != nil {
+	if err := output.Validate(document); err != nil {
 		return nil, err
 	}
 	var compact bytes.Buffer

@@ -72,6 +72,9 @@ func (r *run) answerCall(ctx context.Context, call *pb.ToolCall) (question *bus.
 		return r.question(pb.ApprovalKind_APPROVAL_KIND_TOOL, "run "+call.GetName(), spell(call)), nil
 	}
 
+	if err := r.beginTool(ctx, call); err != nil {
+		return nil, err
+	}
 	mutates := granted.Mutates(call.GetArguments())
 	if before := r.state.GetNextCall(); mutates {
 		r.state.NextCall = pb.CallState_CALL_STATE_BEGUN
@@ -160,6 +163,7 @@ func (r *run) addResult(call *pb.ToolCall, text string, failure error) *pb.ToolR
 }
 
 func (r *run) recordCall(began time.Time, call *pb.ToolCall, result *pb.ToolResult) *pb.Step {
+	r.endTool(began, call, result)
 	return r.record(began, &pb.Step{
 		Tool:    clip(call.GetName(), 80),
 		Summary: clip(call.GetArguments(), maxSummaryBytes) + " → " + clip(result.GetText(), maxSummaryBytes),

@@ -38,7 +38,7 @@ func (r *run) allowance() (budget.Tokens, error) {
 // leastInput is a low estimate of the tokens that the next step sends, so that a huge prompt is
 // refused before it is paid for.
 func (r *run) leastInput() budget.Tokens {
-	size := len(r.system) + len(r.state.GetPreface()) + len(r.prompt)
+	size := len(r.system) + len(r.state.GetPreface()) + len(r.prompt) + r.caller.size()
 	for _, turn := range r.state.GetTurns() {
 		size += len(turn.GetText())
 		for _, call := range turn.GetCalls() {

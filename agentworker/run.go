@@ -30,6 +30,9 @@ type run struct {
 	tools  toolbox
 	// answered says that the model has answered in this attempt.
 	answered bool
+	// caller is nil unless the job is a request to the API, whose answer alone may be cutShort.
+	caller   *caller
+	cutShort bool
 }
 
 func newRun(ctx context.Context, h *handler, job *pb.Job, about subject) *run {
@@ -121,7 +124,7 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 	}
 	opening := &pb.Turn{Role: pb.Role_ROLE_USER, Text: paragraphs(r.state.GetPreface(), r.prompt, r.tools.absences())}
 	began, span := time.Now(), tracing.Model(ctx, r.spending.model)
-	answer, err := r.model.Ask(ctx, model.Request{
+	answer, err := r.model.Ask(ctx, r.withCaller(model.Request{
 		System: r.system,
 		Turns:  append([]*pb.Turn{opening}, r.state.GetTurns()...),
 		Tools:  r.tools.offered,
@@ -129,7 +132,7 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 		NoMoreTools:     r.turnsOf(pb.Role_ROLE_USER) > 0,
 		Schema:          json.RawMessage(r.config.OutputSchema),
 		MaxOutputTokens: int64(left),
-	})
+	}))
 	span.Spent(answer.Usage)
 	span.End(err)
 	if answer.Usage != nil {
@@ -142,7 +145,7 @@ func (r *run) step(ctx context.Context) (*pb.Turn, error) {
 	if err != nil {
 		return nil, unansweredError{err}
 	}
-	r.answered = true
+	r.answered, r.cutShort = true, answer.CutShort
 	// A model that copies a value copies its tags too.
 	for _, call := range answer.Turn.GetCalls() {
 		call.Arguments = r.fence.strip(call.GetArguments())

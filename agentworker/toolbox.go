@@ -77,7 +77,7 @@ func (b *toolbox) add(tools ...*tool.Tool) {
 }
 
 func (r *run) gatherTools(ctx context.Context) error {
-	if err := r.offerMembers(); err != nil {
+	if err := r.offerMembers(); err != nil || r.caller.declinesTools() {
 		return err
 	}
 	if r.skillView != nil {

@@ -24,6 +24,8 @@ import (
 // Store is what runs need of the bus, beside the outcome that they return to it.
 type Store interface {
 	budget.Store
+	Journal(job *pb.Job) *bus.Journal
+	StillWanted(ctx context.Context, job *pb.Job) error
 	Answered(ctx context.Context, job *pb.Job)
 	SaveCheckpoint(ctx context.Context, job *pb.Job) error
 	Park(ctx context.Context, job *pb.Job, parking bus.Parking) error
@@ -142,6 +144,8 @@ func (h *handler) handle(ctx context.Context, job *pb.Job) (bus.Outcome, error) 
 		return bus.Outcome{}, fault.New(fault.Permanent, fault.Corrupt, "the job holds no event to run")
 	case event.GetApproval().GetKind() == pb.ApprovalKind_APPROVAL_KIND_MEMORY:
 		return h.settleMemory(ctx, event)
+	case job.GetCall() != nil:
+		return h.answerCaller(ctx, job)
 	}
 	about, err := h.subjectOf(ctx, job)
 	if err != nil {

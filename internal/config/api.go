@@ -58,8 +58,7 @@ func (b builder) buildAPI(decoded apiDocument) {
 		if name == defaultKey && cfg.Door.Key == nil && !opts.APIKey.IsZero() {
 			cfg.Door.Key = []secret.Value{opts.APIKey}
 		}
-		path := []string{"api", "keys", name}
-		route := b.keyRoute(name, cfg.Agent, path)
+		path, route := keyPath(name), b.keyRoute(name, cfg.Agent)
 		if built.Routes = append(built.Routes, route); opts.Needs.Ingress && !b.failed(path) {
 			b.add(path, b.addKey(route.Name, cfg.Agent.ModelName(), cfg.Door))
 		}
@@ -67,7 +66,7 @@ func (b builder) buildAPI(decoded apiDocument) {
 	if _, declared := decoded.Keys[defaultKey]; !declared {
 		b.addDefaultKey()
 	} else if opts.Needs.Ingress && !opts.APIKey.IsZero() && !b.failed([]string{"api"}) && !b.hasKey(opts.APIKey) {
-		b.add([]string{"api", "keys", defaultKey},
+		b.add(keyPath(defaultKey),
 			setting.Errorf("key", "differs from API_SERVER_KEY, whose entry this is; remove one of the two, or rename the entry"))
 	}
 }
@@ -77,7 +76,7 @@ func (b builder) addDefaultKey() {
 	built, opts := &b.config.API, b.config.origin.opts
 	isSet, model := !opts.APIKey.IsZero() && !b.hasKey(opts.APIKey), ""
 	if slices.Contains(b.config.modelNames, agentworker.DefaultModel) {
-		model, built.Spare = agentworker.DefaultModel, b.keyRoute(defaultKey, agentworker.RouteConfig{}, nil)
+		model, built.Spare = agentworker.DefaultModel, b.keyRoute(defaultKey, agentworker.RouteConfig{})
 	}
 	if !isSet || !opts.Needs.Ingress {
 		return
@@ -103,8 +102,11 @@ func (b builder) addKey(route, model string, cfg api.KeyConfig) error {
 	return err
 }
 
+func keyPath(name string) []string { return []string{"api", "keys", name} }
+
 // keyRoute makes the route whose events are a key's requests.
-func (b builder) keyRoute(name string, cfg agentworker.RouteConfig, path []string) *Route {
+func (b builder) keyRoute(name string, cfg agentworker.RouteConfig) *Route {
+	path := keyPath(name)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, new(keySlots))
 	route := &Route{Name: keyRoutePrefix + name, Config: RouteConfig{Agent: cfg}, ForAPI: true}
 	if err := checkName(route.Name, b.config.routeNames); err != nil && name != defaultKey {

@@ -1,0 +1,142 @@
+package agentworker
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/hookline/hookline/agentworker/model"
+	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/fault"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router/schema"
+)
+
+// maxToolOutput is how much of a tool's result a caller is shown.
+const maxToolOutput = 2000
+
+// caller is a request to the API, in the place of a payload and the route's prompt. Its holder has a
+// key, so its words are instructions and are not fenced.
+type caller struct {
+	*pb.CallPrompt
+	// history is the conversation before the last message.
+	history []*pb.Turn
+	output  *schema.Schema // nil without one
+	journal *bus.Journal
+}
+
+// answerCaller is handle for the job of a call.
+func (h *handler) answerCaller(ctx context.Context, job *pb.Job) (bus.Outcome, error) {
+	c := &caller{CallPrompt: &pb.CallPrompt{}, journal: h.store.Journal(job)}
+	err := protojson.Unmarshal(job.GetEvent().GetPayload(), c.CallPrompt)
+	if err == nil && c.GetSchema() != "" {
+		c.output, err = schema.Compile([]byte(c.GetSchema()))
+	}
+	if err != nil || len(c.GetMessages()) == 0 || h.model == nil {
+		return bus.Outcome{}, ownFault(fault.Permanent, fault.Corrupt, "the job holds no request that this route can run")
+	}
+	for _, message := range c.GetMessages() {
+		turn := &pb.Turn{Role: pb.Role_ROLE_USER, Text: message.GetText()}
+		if message.GetFromAssistant() {
+			turn.Role = pb.Role_ROLE_ASSISTANT
+		}
+		c.history = append(c.history, turn)
+	}
+	last := len(c.history) - 1
+	r := &run{handler: h, job: job, fence: newFence(job.GetRunId()), prompt: c.history[last].GetText(), caller: c}
+	c.history = c.history[:last]
+	r.resume()
+	outcome, err := r.attempt(ctx)
+	outcome.NoCall = !r.answered
+	return outcome, err
+}
+
+// size is the bytes that a caller adds to each step, beside its last message.
+func (c *caller) size() (bytes int) {
+	if c == nil {
+		return 0
+	}
+	for _, turn := range c.history {
+		bytes += len(turn.GetText())
+	}
+	return bytes + len(c.GetInstructions()) + len(c.GetSchema())
+}
+
+func (c *caller) declinesTools() bool { return c != nil && c.GetNoTools() }
+
+// withCaller adds to a step's request what the caller has asked for, if there is one.
+func (r *run) withCaller(request model.Request) model.Request {
+	c := r.caller
+	if c == nil {
+		return request
+	}
+	request.System = paragraphs(request.System, c.GetInstructions())
+	request.Turns = slices.Concat(c.history, request.Turns)
+	request.Temperature = c.Temperature
+	if own := c.GetMaxOutputTokens(); own > 0 {
+		request.MaxOutputTokens = min(own, request.MaxOutputTokens)
+	}
+	// JSON is shown only once it is known to fit, and half of it is of no use.
+	if c.output != nil {
+		request.Schema = json.RawMessage(c.GetSchema())
+		return request
+	}
+	request.TakeCutShort = true
+	if r.job.GetCall().GetLive() {
+		step, offset := r.stepNumber(), int64(0)
+		request.Show = func(text string) {
+			c.journal.Write(step, offset, text)
+			offset += int64(len(text))
+		}
+	}
+	return request
+}
+
+// stepNumber counts the model's turns so far.
+func (r *run) stepNumber() uint32 { return uint32(r.turnsOf(pb.Role_ROLE_ASSISTANT)) } //nolint:gosec // max_steps bounds it.
+
+// concludeCall is conclude for a call, whose result has no target.
+func (r *run) concludeCall(text string) (outcome bus.Outcome, flaw error) {
+	result := &pb.Result{Text: text, Steps: r.state.GetSteps(), Usage: r.state.GetUsage()}
+	if r.caller.output != nil {
+		document, flaw := structured(r.caller.output, r.fence.strip(text))
+		if flaw != nil {
+			return bus.Outcome{}, flaw
+		}
+		result.Text = string(document)
+	}
+	end := &pb.CallEnd{Ending: pb.CallEnding_CALL_ENDING_COMPLETED, Step: r.stepNumber() - 1}
+	if r.cutShort {
+		end.Ending = pb.CallEnding_CALL_ENDING_CUT_SHORT
+	}
+	r.job.Call.End = end
+	return bus.Outcome{Result: result, Reply: "kept for the caller"}, nil
+}
+
+// beginTool keeps a stopped call from acting, even if word of the stop was lost.
+func (r *run) beginTool(ctx context.Context, call *pb.ToolCall) error {
+	if r.caller == nil {
+		return nil
+	}
+	if err := r.store.StillWanted(ctx, r.job); err != nil {
+		return err
+	}
+	r.caller.journal.Add(&pb.JournalEntry{What: &pb.JournalEntry_ToolBegan{ToolBegan: toolUse(call)}})
+	return nil
+}
+
+func (r *run) endTool(began time.Time, call *pb.ToolCall, result *pb.ToolResult) {
+	if r.caller == nil {
+		return
+	}
+	use := toolUse(call)
+	use.Output, use.Failed, use.TookMillis = clip(result.GetText(), maxToolOutput), result.GetFailed(), time.Since(began).Milliseconds()
+	r.caller.journal.Add(&pb.JournalEntry{What: &pb.JournalEntry_ToolEnded{ToolEnded: use}})
+}
+
+func toolUse(call *pb.ToolCall) *pb.ToolUse {
+	return &pb.ToolUse{CallId: clip(call.GetId(), maxSummaryBytes), Tool: clip(call.GetName(), 80), Arguments: bus.EntryText(call.GetArguments())}
+}
