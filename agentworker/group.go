@@ -28,7 +28,8 @@ type subject struct {
 	note string
 }
 
-func eventOf(job *pb.Job, members []*pb.Member) router.Event {
+// EventOf is what a route's templates are filled from. members is nil unless the job is a group's.
+func EventOf(job *pb.Job, members []*pb.Member) router.Event {
 	event := router.Event{Type: job.GetEventType(), Payload: job.GetEvent().GetPayload()}
 	if len(members) > 1 {
 		event.Digest = sync.OnceValue(func() string {
@@ -44,13 +45,13 @@ func eventOf(job *pb.Job, members []*pb.Member) router.Event {
 
 func (p *post) subjectOf(ctx context.Context, job *pb.Job) (subject, error) {
 	if job.GetGroup() == nil {
-		return subject{event: eventOf(job, nil)}, nil
+		return subject{event: EventOf(job, nil)}, nil
 	}
 	members, err := p.store.Members(ctx, job)
 	if err != nil {
 		return subject{}, ownFault(fault.Wait, fault.Unavailable, "%w", err)
 	}
-	about := subject{event: eventOf(job, members), members: members}
+	about := subject{event: EventOf(job, members), members: members}
 	if err := p.judgeRecovery(ctx, job, &about); err != nil {
 		return subject{}, ownFault(fault.Wait, fault.Unavailable, "note which alerts fire: %w", err)
 	}
@@ -72,7 +73,7 @@ func LateNotice(meaning *router.Route, job *pb.Job, members []*pb.Member) *pb.Re
 	if alerts := readAlerts(members); job.GetGroup() != nil && alerts.resolved() {
 		return nil
 	}
-	result := verbatim(func(wrap router.Wrap) string { return meaning.Notice().Text.Render(eventOf(job, members), wrap).Text })
+	result := verbatim(func(wrap router.Wrap) string { return meaning.Notice().Text.Render(EventOf(job, members), wrap).Text })
 	result.StandIn = true
 	return place(meaning, job, result)
 }

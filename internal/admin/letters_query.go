@@ -78,21 +78,39 @@ func bindParam[T comparable](field *T, parse func(string) (T, error), format fun
 	}
 }
 
-func letterQuery(request dlq.Request) string {
+func letterQuery(request dlq.Request) string { return LetterValues(request).Encode() }
+
+// LetterValues has a request as the parameters of a query.
+func LetterValues(request dlq.Request) url.Values {
 	query := url.Values{}
 	for name, param := range letterParams(&request) {
 		query[name] = param.values()
 	}
-	return query.Encode()
+	return query
 }
 
-// readLetterQuery reads a selection and the other parameters named. It refuses any more, since a
-// misspelled filter would select every letter.
-func readLetterQuery(r *http.Request, others ...string) (request dlq.Request, err error) {
+func parseQuery(r *http.Request) (url.Values, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return request, Refuse(http.StatusBadRequest, "the query: %.200s", err)
+		return nil, Refuse(http.StatusBadRequest, "the query: %.200s", err)
 	}
+	return query, nil
+}
+
+func readLetterQuery(r *http.Request, others ...string) (dlq.Request, error) {
+	query, err := parseQuery(r)
+	if err != nil {
+		return dlq.Request{}, err
+	}
+	return ReadLetterValues(query, others...)
+}
+
+// RedriveParams names the parameters that a redrive has beyond its selection.
+func RedriveParams() []string { return slices.Clone(redriveParams) }
+
+// ReadLetterValues reads a selection and the other parameters named. It refuses any more, since a
+// misspelled filter would select every letter.
+func ReadLetterValues(query url.Values, others ...string) (request dlq.Request, err error) {
 	known, params := slices.Concat(selectionParams, others), letterParams(&request)
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(known, name) {

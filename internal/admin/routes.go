@@ -14,6 +14,8 @@ type Routes interface {
 	List() []Route
 	// Targets names the targets of the config file.
 	Targets() []string
+	// Prompt is empty where the route is gone.
+	Prompt(route string, event router.Event) string
 	Subscribe(ctx context.Context, name string, request subscription.Request) (Subscribed, error)
 	Remove(ctx context.Context, name string) error
 	Test(ctx context.Context, name string, sample Sample) (SampleAnswer, error)

@@ -108,7 +108,7 @@ func (p *process) serve(ctx context.Context) error {
 		group.Go(func() error { return p.webhooks.serve(p.routes.deferUnserved(p.routes.ingress)) })
 	}
 	group.Go(func() error {
-		return p.admin.serve(admin.Handler(p.isReady, p.metrics, p.adminAPI()))
+		return p.admin.serve(p.withConsole(admin.Handler(p.isReady, p.metrics, p.adminAPI())))
 	})
 
 	revision, err := p.routes.load(running)

@@ -55,7 +55,7 @@ func Run(ctx context.Context, process Process) int {
 	s := &session{Process: process}
 	root := group("hookline", "Turn signed webhooks into agent runs, and deliver their results", "  hookline demo",
 		s.demoCommand(), s.initCommand(), s.checkCommand(), s.schemaCommand(), s.serveCommand(),
-		s.webhookCommand(), s.importCommand(), s.statusCommand(), s.eventsCommand(), s.pauseCommand(), s.resumeCommand(),
+		s.webhookCommand(), s.importCommand(), s.consoleCommand(), s.statusCommand(), s.eventsCommand(), s.pauseCommand(), s.resumeCommand(),
 		s.dlqCommand(), s.approvalsCommand(), s.memoryCommand(), s.auditCommand(), s.versionCommand())
 	root.PersistentFlags().StringVar(&s.configFlag, "config", "", "the config `file` (default $HOOKLINE_CONFIG, or hookline.yaml)")
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/internal/bus"
 )
 
@@ -45,7 +46,9 @@ func (r run) addMembers(ctx context.Context, history *bus.History, story *Story)
 		story.Type = member.GetEventType()
 	}
 	if len(members) > 0 {
-		story.setPayload(members[len(members)-1].GetPayload())
+		subject := agentworker.EventOf(group.Job, members)
+		subject.Type, subject.Payload = story.Type, members[len(members)-1].GetPayload()
+		story.setSubject(subject)
 	}
 	if formed := r.first((*bus.Footprint).IsAcceptance); formed != nil {
 		story.insert(Moment{At: formed.StoredAt.UTC(), Kind: KindGrouped})

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/agentworker/budget"
 	"github.com/hookline/hookline/internal/bus"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router"
 )
 
 const (
@@ -54,6 +56,9 @@ type Story struct {
 	PayloadBytes int             `json:"payload_bytes,omitempty"`
 	Payload      json.RawMessage `json:"payload,omitempty"`
 	Answer       string          `json:"answer,omitempty"`
+	// Prompt is not stored. Whoever has the route renders it from Subject, which has no payload once that is trimmed.
+	Prompt  string       `json:"prompt,omitempty"`
+	Subject router.Event `json:"-"`
 	// MemberCount is how many events a group stands for, and Members those that have not been trimmed.
 	MemberCount int      `json:"member_count,omitempty"`
 	Members     []Member `json:"members,omitempty"`
@@ -190,7 +195,9 @@ func (r run) event() Event {
 	return event
 }
 
-func (s *Story) setPayload(payload []byte) {
+func (s *Story) setSubject(subject router.Event) {
+	s.Subject = subject
+	payload := subject.Payload
 	if s.PayloadBytes = len(payload); len(payload) <= maxPayloadBytes && json.Valid(payload) {
 		s.Payload = payload
 	}
@@ -208,7 +215,7 @@ func (r run) story() Story {
 	accepted := r.first((*bus.Footprint).IsAcceptance)
 	switch {
 	case accepted != nil:
-		story.setPayload(accepted.Job.GetEvent().GetPayload())
+		story.setSubject(agentworker.EventOf(accepted.Job, nil))
 		if story.State == Finished && story.Answer == "" {
 			story.Notes = append(story.Notes, "The answer and its deliveries were trimmed, by age or for room.")
 		}

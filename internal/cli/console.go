@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/console"
+)
+
+func (s *session) consoleCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "console",
+		Short:   "Print a link that signs in to the web console",
+		Example: "  hookline console\n  open \"$(hookline console)\"",
+		Args:    cobra.NoArgs,
+		RunE: s.online(func(ctx context.Context, api *admin.Client, _ []string) error {
+			// A wrong token or address is better told here than in the browser.
+			if _, err := api.Routes(ctx); err != nil {
+				return err
+			}
+			fmt.Fprintln(s.Stdout, console.Link(api.URL, api.Token, api.User))
+			fmt.Fprintf(s.Stderr, "For the next %.0f minutes, whoever opens it is signed in as you.\n", console.LinkLife.Minutes())
+			return nil
+		}),
+	}
+}

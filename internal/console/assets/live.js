@@ -1,0 +1,85 @@
+// Keeps a page up to date. Everything else works without this file.
+
+import { drawCharts } from "./charts.js";
+import { morph } from "./morph.js";
+
+const patience = 15_000;
+// A page that is slow to make is asked for less often, so that it takes a tenth of a core at most.
+const restFactor = 10;
+
+const region = document.querySelector("[data-live]");
+const toggle = document.querySelector("#live input");
+const stale = document.querySelector("#stale");
+
+// XMLHttpRequest parses a page without handing a string to the DOM, which the page's policy forbids.
+function load() {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.open("GET", location.href);
+    request.setRequestHeader("Hookline-Refresh", "true");
+    request.responseType = "document";
+    request.timeout = patience;
+    request.onloadend = () => resolve(request);
+    request.send();
+  });
+}
+
+function isSelecting() {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.containsNode(region, true);
+}
+
+function warn(text) {
+  if (stale.textContent !== text) stale.textContent = text;
+  stale.hidden = !text;
+}
+
+function trouble({ status, responseURL }) {
+  if (responseURL.includes("/console/sign-in")) return "Your session has ended. Reload to sign in.";
+  return status === 404 ? "What this page shows is gone." : "hookline does not answer. Trying again…";
+}
+
+async function keepUpToDate() {
+  let shownAt = new Date();
+  for (let took = 0; Number(region.dataset.live) > 0; ) {
+    await new Promise((resolve) => setTimeout(resolve, Math.min(Math.max(region.dataset.live, took * restFactor), patience)));
+    if (document.hidden || !toggle.checked) continue;
+
+    const began = performance.now();
+    const answer = await load();
+    const next = answer.response?.querySelector("[data-live]");
+    took = next ? performance.now() - began : 0;
+    if (!next) {
+      warn(`This page is as of ${shownAt.toISOString().slice(11, 19)} UTC. ${trouble(answer)}`);
+    } else if (isSelecting()) {
+      warn("Updates wait while text is selected.");
+    } else {
+      morph(region, next);
+      drawCharts();
+      warn("");
+      shownAt = new Date();
+    }
+  }
+}
+
+if (region) {
+  toggle.parentElement.hidden = false;
+  drawCharts();
+  keepUpToDate();
+}
+
+// A dry run no longer stands once its options have been changed.
+for (const options of document.querySelectorAll("[data-outdates]")) {
+  options.addEventListener("input", () => {
+    document.querySelector(`#${options.dataset.outdates} button`)?.setAttribute("disabled", "");
+    options.querySelector("button").classList.add("primary");
+  });
+}
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("#search");
+  if (search && event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});

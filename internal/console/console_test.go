@@ -1,0 +1,74 @@
+package console
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hookline/hookline/internal/secret"
+)
+
+func TestAPassHoldsOnlyForItsTokenUseAndTime(t *testing.T) {
+	t.Parallel()
+	c := &Console{Token: secret.New("the-operators-token")}
+	soon := time.Now().Add(time.Minute)
+	good := pass{"zoë. ops", c.Token, soon}.sign(asSession)
+	if got, valid := c.readPass(good, asSession); !valid || got.user != "zoë. ops" || got.token != c.Token {
+		t.Errorf("a good pass was read as %+v, %t", got, valid)
+	}
+	for name, text := range map[string]string{
+		"none":                  "",
+		"cut short":             good[:len(good)-1],
+		"with a later expiry":   "9" + good,
+		"expired":               pass{"ana", c.Token, time.Now().Add(-time.Second)}.sign(asSession),
+		"a link":                pass{"ana", c.Token, soon}.sign(asLink),
+		"of an earlier token":   pass{"ana", secret.New("the-token-of-last-year"), soon}.sign(asSession),
+		"of the unset read one": pass{"ana", c.ReadToken, soon}.sign(asSession),
+	} {
+		if _, valid := c.readPass(text, asSession); valid {
+			t.Errorf("a pass that is %s holds", name)
+		}
+	}
+}
+
+func TestASignInLeadsOnlyToTheConsolesOwnPages(t *testing.T) {
+	t.Parallel()
+	if shared := "/console/event?id=a%2F..%5C"; ownPage(shared) != shared {
+		t.Errorf("%s leads to %s", shared, ownPage(shared))
+	}
+	for _, foreign := range []string{
+		"", "/metrics", "https://example.invalid/console/", "//example.invalid/console/", "/console/..//example.invalid",
+		`/console/../\example.invalid`, "/console/%2e%2e/metrics", "/console/\r\nA: b",
+	} {
+		if got := ownPage(foreign); got != home {
+			t.Errorf("%q leads to %q", foreign, got)
+		}
+	}
+}
+
+func TestAListThatBreaksOffIsNotShownAsWhole(t *testing.T) {
+	t.Parallel()
+	c := &Console{Token: secret.New("the-operators-token"), Port: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"action":"pause"}` + "\n"))
+		panic(http.ErrAbortHandler)
+	})}
+	request, said := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/console/audit", nil), httptest.NewRecorder()
+	request.AddCookie(&http.Cookie{Name: "hookline-session", Value: newSession("ana", c.Token)})
+	c.Handler().ServeHTTP(said, request)
+	if page := said.Body.String(); said.Code != http.StatusServiceUnavailable || !strings.Contains(page, "broke off") || strings.Contains(page, "HOOKLINE_ADMIN_URL") {
+		t.Errorf("the page is %d %s", said.Code, page)
+	}
+}
+
+func TestALargeOrDeepPayloadMakesNoLargerBlock(t *testing.T) {
+	t.Parallel()
+	deep := strings.Repeat("[", 128) + strings.Repeat("0,", 5000) + "0" + strings.Repeat("]", 128)
+	if got := jsonBlock("", []byte(deep)); got.Text != deep || got.Cut {
+		t.Errorf("a deep payload of %d bytes became %d", len(deep), len(got.Text))
+	}
+	if got := jsonBlock("", []byte(`"`+strings.Repeat("é", maxBlockBytes)+`"`)); len(got.Text) > maxBlockBytes+2 || !got.Cut {
+		t.Errorf("a large payload became %d bytes, cut: %t", len(got.Text), got.Cut)
+	}
+}

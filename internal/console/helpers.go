@@ -1,0 +1,118 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/hookline/hookline/internal/screen"
+	"github.com/hookline/hookline/internal/status"
+	"github.com/hookline/hookline/internal/wording"
+)
+
+// maxBlockBytes is as much of one text as a browser lays out at once.
+const maxBlockBytes = 128 << 10
+
+// helpers returns no HTML, so all that they give is escaped.
+func helpers() template.FuncMap {
+	return template.FuncMap{
+		"asset":    func(name string) string { return "/console/assets/" + name + "?" + assetVersion() },
+		"link":     link,
+		"count":    func(n int) string { return humanize.Comma(int64(n)) },
+		"count64":  humanize.Comma,
+		"plural":   plural,
+		"size":     status.Size,
+		"seconds":  wording.Seconds,
+		"rate":     wording.Rate,
+		"spend":    wording.Spend,
+		"age":      func(t time.Time) string { return brief(time.Since(t)) },
+		"left":     func(t time.Time) string { return brief(time.Until(t)) },
+		"clock":    func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
+		"words":    func(name any) string { return capital(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) },
+		"sentence": func(text string) string { return capital(strings.TrimSuffix(text, ".")) + "." },
+		"spans":    spans,
+		"spellOut": screen.SpellOut,
+		"join":     strings.Join,
+	}
+}
+
+// link is an address in the console, with the pairs of names and values that are not empty.
+func link(page string, pairs ...any) string {
+	query := url.Values{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		query.Set(fmt.Sprint(pairs[i]), fmt.Sprint(pairs[i+1]))
+	}
+	return address(page, query)
+}
+
+func address(page string, query url.Values) string {
+	set := url.Values{}
+	for name, values := range query {
+		if len(values) > 0 && values[0] != "" {
+			set[name] = values
+		}
+	}
+	return strings.TrimSuffix(home+page+"?"+set.Encode(), "?")
+}
+
+func plural(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}
+
+// brief drops the seconds of a longer time, so that a page at rest does not flicker.
+func brief(d time.Duration) string {
+	if d >= time.Minute && d < time.Hour {
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return status.Span(max(d.Truncate(time.Second), time.Second))
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 || strings.HasPrefix(text, "hookline") {
+		return text
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// span is a part of one of hookline's own messages, which set commands in backticks.
+type span struct {
+	Text string
+	Code bool
+}
+
+func spans(message string) (all []span) {
+	for i, text := range strings.Split(message, "`") {
+		all = append(all, span{text, i%2 == 1})
+	}
+	return all
+}
+
+// block is a sender's or a model's text under a heading.
+type block struct {
+	Title, Hint, Text string
+	// Cut says that only the start of the text is here.
+	Cut bool
+}
+
+func textBlock(title, text string) block {
+	return block{Title: title, Text: strings.ToValidUTF8(text[:min(len(text), maxBlockBytes)], "\uFFFD"), Cut: len(text) > maxBlockBytes}
+}
+
+// jsonBlock leaves a large document as it is, since indenting can multiply its size.
+func jsonBlock(title string, document json.RawMessage) block {
+	var indented bytes.Buffer
+	if len(document) > maxBlockBytes || json.Indent(&indented, document, "", "  ") != nil || indented.Len() > maxBlockBytes {
+		return textBlock(title, string(document))
+	}
+	return textBlock(title, indented.String())
+}

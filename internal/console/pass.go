@@ -1,0 +1,67 @@
+package console
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hookline/hookline/internal/secret"
+)
+
+const (
+	// LinkLife is short, since a link stays in histories and logs.
+	LinkLife    = 15 * time.Minute
+	sessionLife = 12 * time.Hour
+
+	linkPath = "/console/enter"
+)
+
+// use keeps a link from serving as a cookie, and a cookie from renewing itself as a link.
+type use string
+
+const (
+	asLink    use = "link"
+	asSession use = "session"
+)
+
+// pass proves for a while that its bearer had a token, and does not give the token away. Any
+// replica can check it, and it ends when the token is changed.
+type pass struct {
+	user    string
+	token   secret.Value
+	expires time.Time
+}
+
+var passEncoding = base64.RawURLEncoding
+
+func (p pass) sign(as use) string {
+	claim := fmt.Sprintf("%d.%s", p.expires.Unix(), passEncoding.EncodeToString([]byte(p.user)))
+	mac := hmac.New(sha256.New, []byte(p.token.Reveal()))
+	fmt.Fprintf(mac, "hookline console %s %s", as, claim)
+	return claim + "." + passEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// readPass finds the token that a pass was signed with.
+func (c *Console) readPass(text string, as use) (_ pass, valid bool) {
+	expiry, rest, _ := strings.Cut(text, ".")
+	name, _, _ := strings.Cut(rest, ".")
+	// Whatever is misread here fails the comparison.
+	seconds, _ := strconv.ParseInt(expiry, 10, 64)
+	user, _ := passEncoding.DecodeString(name)
+	for _, token := range []secret.Value{c.Token, c.ReadToken} {
+		p := pass{string(user), token, time.Unix(seconds, 0)}
+		if !token.IsZero() && hmac.Equal([]byte(text), []byte(p.sign(as))) && time.Now().Before(p.expires) {
+			return p, true
+		}
+	}
+	return pass{}, false
+}
+
+// Link is an address that signs a user in for the next [LinkLife]. base is the admin port's URL.
+func Link(base string, token secret.Value, user string) string {
+	return strings.TrimSuffix(base, "/") + linkPath + "?pass=" + pass{user, token, time.Now().Add(LinkLife)}.sign(asLink)
+}

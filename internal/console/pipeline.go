@@ -1,0 +1,122 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/status"
+)
+
+// tone is how much something asks of the person on call, the most first. Its name is a class in the style sheet.
+type tone int
+
+const (
+	bad tone = iota
+	warn
+	busy
+	good
+)
+
+func (t tone) String() string { return [...]string{"bad", "warn", "busy", "good"}[t] }
+
+// look is how a reason to wait is shown.
+type look struct {
+	Label string
+	Tone  tone
+}
+
+var looks = map[status.Reason]look{
+	status.Held:            {"Held", bad},
+	status.Unserved:        {"Not served", bad},
+	status.BudgetSpent:     {"Budget spent", bad},
+	status.TargetsBehind:   {"Targets behind", bad},
+	status.Full:            {"Nearly full", bad},
+	status.DeadLettersFull: {"Dead letters full", bad},
+	status.Paused:          {"Paused", warn},
+	status.Removed:         {"Removed", warn},
+	status.OnFallback:      {"On fallback", warn},
+	status.ShortWindow:     {"Short window", warn},
+	status.Approvals:       {"Needs approval", warn},
+	status.Retries:         {"Retrying", busy},
+	status.Concurrency:     {"At its limit", busy},
+}
+
+func lookOf(reason status.Reason) look {
+	return cmp.Or(looks[reason], look{capital(string(reason)), warn})
+}
+
+// node is a stage in a pipeline.
+type node struct {
+	status.Stage
+	Title string
+	// Look is that of its worst wait. It has no label if there is none.
+	Look look
+	// Paused says that the stage has a pause of its own, which for a target is not its route's.
+	Paused bool
+}
+
+func nodeOf(title string, stage status.Stage, inherited []status.Wait) node {
+	n := node{Stage: stage, Title: title, Look: look{Tone: good}}
+	if stage.Backlog.Total > 0 {
+		n.Look.Tone = busy
+	}
+	for _, wait := range stage.Waits {
+		if look := lookOf(wait.Reason); n.Look.Label == "" || look.Tone < n.Look.Tone {
+			n.Look = look
+		}
+		n.Paused = n.Paused || wait.Reason == status.Paused && !slices.Contains(inherited, wait)
+	}
+	return n
+}
+
+// pipeline is a route from its intake to its targets.
+type pipeline struct {
+	Name string
+	// Intake is empty for a route that has left the config.
+	Intake  admin.Route
+	Run     node
+	Targets []node
+	Spend   *status.Spend
+	Room    status.Room
+
+	Backlog, DeadLetters int
+	Tone                 tone
+}
+
+func (p pipeline) Nodes() []node { return append([]node{p.Run}, p.Targets...) }
+
+// pipelinesOf has the routes that are worst off first, and otherwise goes by name, so that rows seldom move.
+func pipelinesOf(report status.Report, routes []admin.Route) []pipeline {
+	intakes := map[string]admin.Route{}
+	for _, route := range routes {
+		// The config's route comes first, and wins over a subscription of its name.
+		if _, taken := intakes[route.Name]; !taken {
+			intakes[route.Name] = route
+		}
+	}
+	var all []pipeline
+	for _, route := range report.Routes {
+		all = append(all, pipelineOf(route, intakes[route.Name]))
+	}
+	slices.SortStableFunc(all, func(a, b pipeline) int { return cmp.Compare(min(a.Tone, busy), min(b.Tone, busy)) })
+	return all
+}
+
+func pipelineOf(route status.Route, intake admin.Route) pipeline {
+	title := "Agent"
+	if intake.DeliverOnly {
+		title = "Template"
+	}
+	p := pipeline{Name: route.Name, Intake: intake, Run: nodeOf(title, route.Stage, nil), Spend: route.Spend, Room: route.Room, Tone: good}
+	for _, target := range route.Targets {
+		p.Targets = append(p.Targets, nodeOf(target.Name, target, route.Waits))
+	}
+	for _, n := range p.Nodes() {
+		p.Backlog, p.DeadLetters, p.Tone = p.Backlog+n.Backlog.Total, p.DeadLetters+n.DeadLetters, min(p.Tone, n.Look.Tone)
+	}
+	if p.DeadLetters > 0 {
+		p.Tone = min(p.Tone, warn)
+	}
+	return p
+}
