@@ -52,11 +52,15 @@ func newClaims(from starts) *claims {
 }
 
 // take claims partitions at their commits, and moves those without one to the group's start.
-func (c *claims) take(at map[string]map[int32]kgo.Offset) {
+func (c *claims) take(at map[string]map[int32]kgo.Offset, outdated map[partitionID]bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for topic, partitions := range at {
 		for number, offset := range partitions {
+			if outdated[partitionID{topic, number}] {
+				offset = kgo.NewOffset().AtStart()
+				partitions[number] = offset
+			}
 			taken := &claim{next: offset.EpochOffset().Offset}
 			if start, fixed := c.starts[topic][number]; fixed && taken.next < 0 {
 				partitions[number], taken.next = kgo.NewOffset().At(start), start

@@ -80,8 +80,8 @@ func (c *consumer) tend(ctx context.Context) (err error) {
 }
 
 func (c *consumer) keepMember(ctx, asking context.Context, seen *view) error {
-	if c.member != nil && seen.replaces(c.member.seen) {
-		c.log.Warn().Msg("a Kafka topic was deleted or made anew; a new one is read from its beginning")
+	if c.member != nil && seen.replaces(c.member.joined) {
+		c.log.Warn().Msg("a Kafka topic was made, deleted or made again; a new one is read from its beginning")
 		c.member.leave()
 		c.member = nil
 	}

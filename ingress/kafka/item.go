@@ -72,7 +72,7 @@ func (i *item) header() http.Header {
 
 // readItem fills the entry, by the route's keys as they are now.
 func (m *member) readItem(ctx context.Context, i *item) (err error) {
-	records, record := m.records.Load(), ingress.Record{ID: i.id(m.clusterID), Header: i.header(), Value: i.record.Value}
+	records, record := m.records.Load(), ingress.Record{ID: i.id(m.joined.clusterID), Header: i.header(), Value: i.record.Value}
 	switch {
 	case i.unreadable != nil:
 		i.entry = records.Unreadable(record, i.unreadable)

@@ -48,10 +48,10 @@ func (t *topicView) hasCommits() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(t.partitions)), func(s *span) bool { return s.committed >= 0 })
 }
 
-// replaces reports whether a topic has gone since the earlier view, or is another of the same name.
+// replaces reports whether a topic has come or gone since the earlier view, or is another of the same name.
 func (v *view) replaces(earlier *view) bool {
 	for name, topic := range v.topics {
-		if before := earlier.topics[name]; !before.missing() && (topic.missing() || before.id != topic.id) {
+		if before := earlier.topics[name]; before.missing() != topic.missing() || before.id != topic.id {
 			return true
 		}
 	}
@@ -135,10 +135,12 @@ func (v *view) readCommits(ctx context.Context, client *kgo.Client, group string
 	if err = kerr.ErrorForCode(response.ErrorCode); errors.Is(err, kerr.GroupIDNotFound) {
 		return nil
 	}
+	outdated := v.outdated(response)
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
-			err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
-			v.spanOf(topic.Topic, partition.Partition).committed = partition.Offset
+			if err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode)); !outdated[partitionID{topic.Topic, partition.Partition}] {
+				v.spanOf(topic.Topic, partition.Partition).committed = partition.Offset
+			}
 		}
 	}
 	return err

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -24,34 +26,44 @@ type member struct {
 	*consumer
 	client *kgo.Client
 	claims *claims
-	// seen is the latest view. Only the consumer's goroutine uses it.
-	seen      *view
-	clusterID string
+	// joined is the view that it began with, whose ids hold for as long as it lasts.
+	joined *view
+	// partitions is their latest count. Only the consumer's goroutine uses it.
+	partitions int
 
 	stopReading, hangUp context.CancelFunc
 	working             sync.WaitGroup
 }
 
 func (c *consumer) join(ctx context.Context, seen *view, from starts) (*member, error) {
-	m := &member{consumer: c, seen: seen, clusterID: seen.clusterID, claims: newClaims(from)}
+	m := &member{consumer: c, joined: seen, partitions: seen.partitions(), claims: newClaims(from)}
+	// A topic that comes later is for the next member, which knows its id.
+	present := slices.DeleteFunc(slices.Clone(c.topics), func(name string) bool { return seen.topics[name].missing() })
 	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	var err error
+	var (
+		outdated map[partitionID]bool
+		err      error
+	)
 	m.client, err = c.cluster.Connect(
 		kgo.WithContext(connected), kgo.WithHooks(m), kgo.MetadataMinAge(time.Second),
-		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(c.topics...),
+		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(present...),
 		kgo.SessionTimeout(c.sessionTimeout), kgo.HeartbeatInterval(min(c.sessionTimeout/5, 2*time.Second)),
 		// A transaction's marker has an offset, and the lag would never be zero without passing it.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(fetchBytes), kgo.MaxDecompressBatchBytes(maxInflated), kgo.FetchMaxWait(time.Second),
 		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, commits *kmsg.OffsetFetchResponse) error {
+			outdated = seen.outdated(commits)
+			return nil
+		}),
 		kgo.AdjustFetchOffsetsFn(func(_ context.Context, at map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			m.claims.take(at)
+			m.claims.take(at, outdated)
 			return at, nil
 		}),
 		// This is called even for a member that gets no partition.
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { c.health.setGroupError(nil) }),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
-			_ = m.claims.commit(ctx, client, revoked) // The next owner would only find duplicates.
+			_ = m.commit(ctx, client, revoked) // The next owner would only find duplicates.
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { m.claims.drop(lost) }),
 	)
@@ -76,10 +88,10 @@ func (m *member) OnGroupManageError(err error) {
 
 // notice passes on a new partition, which the client would take minutes to find.
 func (m *member) notice(seen *view) {
-	if seen.partitions() != m.seen.partitions() {
+	if seen.partitions() != m.partitions {
+		m.partitions = seen.partitions()
 		m.client.ForceMetadataRefresh()
 	}
-	m.seen = seen
 }
 
 // leave commits by way of the revocation that it causes.
@@ -94,6 +106,10 @@ func (m *member) leave() {
 	m.health.setGroupError(nil)
 }
 
+func (m *member) commit(ctx context.Context, client *kgo.Client, release map[string][]int32) error {
+	return m.claims.commit(kgo.PreCommitFnContext(ctx, m.joined.stamp), client, release)
+}
+
 func (m *member) keepCommitting(ctx context.Context) {
 	for {
 		select {
@@ -102,7 +118,7 @@ func (m *member) keepCommitting(ctx context.Context) {
 		case <-m.claims.taken:
 		case <-time.After(commitEvery):
 		}
-		if err := m.claims.commit(ctx, m.client, nil); err != nil && ctx.Err() == nil {
+		if err := m.commit(ctx, m.client, nil); err != nil && ctx.Err() == nil {
 			m.metrics.commitFailures.Inc()
 			m.log.Debug().Err(m.cluster.Judge(err)).Msg("offsets are not committed yet")
 		}

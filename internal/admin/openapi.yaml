@@ -398,7 +398,7 @@ components:
 
     StageStatus:
       type: object
-      description: A route's runs, or its deliveries to one target. Only a route has `spend`, `room` and `targets`.
+      description: A route's runs, or its deliveries to one target. Only a route has `spend`, `kafka`, `room` and `targets`.
       required: [name, backlog, per_second, dead_letters]
       properties:
         name: {type: string}
@@ -424,6 +424,11 @@ components:
           description: Since midnight UTC. A limit that is off is absent.
           required: [tokens, cost]
           properties: {tokens: {type: integer}, token_limit: {type: integer}, cost: {type: number}, cost_limit: {type: number}}
+        kafka:
+          type: object
+          description: For a route that reads topics.
+          properties:
+            lag: {type: integer, description: The offsets after the group's commits. Absent while it is unknown.}
         room:
           type: object
           description: What is left includes the pool that all routes share.
@@ -441,7 +446,8 @@ components:
       properties:
         reason:
           enum: [paused, removed, unserved, held, budget, targets_behind,
-            fallback, full, dead_letters_full, short_window, approvals, grouping, retries, concurrency]
+            fallback, full, dead_letters_full, short_window, approvals, grouping, retries, concurrency,
+            kafka_unserved, kafka_unreadable, kafka_paused, kafka_lost]
         since: {$ref: "#/components/schemas/Time"}
         text: {type: string, description: The same in plain words.}
         next: {type: string, description: What to do.}
@@ -522,10 +528,11 @@ components:
 
     Route:
       type: object
-      required: [name, url, source, signature, deliver, deliver_only]
+      required: [name, source, signature, deliver, deliver_only]
       properties:
         name: {type: string}
-        url: {type: string}
+        url: {type: string, description: Absent for a route that only reads Kafka.}
+        topics: {type: array, description: The Kafka topics that it reads., items: {type: string}}
         source: {enum: [config, subscription]}
         description: {type: string}
         signature: {type: string}

@@ -43,7 +43,7 @@ func (s *session) checkCommand() *cobra.Command {
 			return s.runProbes(ctx, s.probes(cfg))
 		}),
 	}
-	command.Flags().BoolVar(&live, "live", false, "also try the broker, models, tools and targets, sending no message")
+	command.Flags().BoolVar(&live, "live", false, "also try the broker, Kafka topics, models, tools and targets, sending no message")
 	command.Flags().Var(&roles, "roles", "check only what these roles need")
 	return command
 }
@@ -59,6 +59,11 @@ func (s *session) probes(cfg *config.Config) []probe {
 		probes = append(probes, probe{"broker", func(ctx context.Context) error {
 			return bus.Check(ctx, s.settings.Config, s.settings.Logger(s.Stderr))
 		}})
+	}
+	for _, route := range cfg.Routes {
+		if route.Kafka != nil && route.Meaning.Enabled() {
+			probes = append(probes, probe{"kafka " + route.Name, route.Kafka.Probe})
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Models)) {
 		probes = append(probes, probe{"model " + name, cfg.Models[name].Probe})

@@ -26,9 +26,15 @@ func writeStatus(page *bytes.Buffer, report status.Report, all bool) {
 	if !all && len(shown) > manyRoutes {
 		shown = slices.DeleteFunc(slices.Clone(shown), status.Route.Idle)
 	}
-	rows := newTable(page, "ROUTE", "QUEUED", "IN WORK", "TIMERS", "LANES", "PARKED", "OLDEST", "RATE", "CLEARS", "DEAD", "SPENT TODAY", "ROOM", "WAITS ON")
+	columns := []string{"ROUTE", "QUEUED", "IN WORK", "TIMERS", "LANES", "PARKED", "OLDEST", "RATE", "CLEARS", "DEAD", "SPENT TODAY", "ROOM", "WAITS ON"}
+	rows := newTable(page, columns...)
 	for _, route := range shown {
 		rows.row(stageRow(route.Name, route.Stage, report.At, spendCell(route.Spend), status.Size(route.Room.LeftBytes))...)
+		if route.Kafka != nil {
+			cells := make([]string, len(columns)) // A short row would break the columns.
+			cells[0], cells[1] = "  ← kafka", lagCell(route.Kafka.Lag)
+			rows.row(cells...)
+		}
 		for _, target := range route.Targets {
 			rows.row(stageRow("  → "+target.Name, target, report.At, "", "")...)
 		}
@@ -67,6 +73,13 @@ func stageRow(name string, stage status.Stage, now time.Time, spend, room string
 		name, about(b.Queued + b.Members), countCell(b.InWork), about(b.Timers), about(b.Lanes), countCell(b.Parked),
 		oldest, rateCell(stage.PerSecond), clears, countCell(stage.DeadLetters), spend, room, strings.Join(slices.Compact(reasons), ", "),
 	}
+}
+
+func lagCell(lag *int64) string {
+	if lag == nil {
+		return "unknown"
+	}
+	return countCell(int(*lag))
 }
 
 func countCell(count int) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookline/hookline/ingress"
+	"github.com/hookline/hookline/ingress/sender"
 	"github.com/hookline/hookline/internal/app"
 	"github.com/hookline/hookline/internal/config"
 	"github.com/hookline/hookline/router"
@@ -20,7 +21,7 @@ import (
 type preview struct {
 	Route string `json:"route"`
 	Event string `json:"event"`
-	// Verdict is accepted, ignored or refused, and Reason says why it is not the first.
+	// Verdict is accepted, ignored, refused or dead_letter, and Reason says why it is not the first.
 	Verdict    string `json:"verdict"`
 	Reason     string `json:"reason,omitempty"`
 	DedupeKey  string `json:"dedupe_key,omitempty"`
@@ -63,7 +64,9 @@ func (s *session) previewCommand() *cobra.Command {
 		if sample.Body, err = s.readFile(ctx, args[1]); err != nil {
 			return err
 		}
-		sample.EventType = cmp.Or(sample.EventType, app.SampleEvent(route, sample.Body))
+		if route.Config.HasAddress() {
+			sample.EventType = cmp.Or(sample.EventType, app.SampleEvent(route, sample.Body))
+		}
 		reading, err := ingress.Preview(route.Meaning, route.Config.Ingress, sample)
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[1], err)
@@ -103,6 +106,8 @@ func previewOf(route *config.Route, reading ingress.Reading) preview {
 		p.Verdict, p.Reason = "refused", "the route is disabled"
 	case reading.Selection != router.Selected:
 		p.Verdict, p.Reason = "ignored", meaning.Explain(event)
+	case invalid != nil && !route.Config.HasAddress():
+		p.Verdict, p.Reason = "dead_letter", invalid.Error()
 	case invalid != nil:
 		p.Verdict, p.Reason = "refused", invalid.Error()
 	}
@@ -110,6 +115,8 @@ func previewOf(route *config.Route, reading ingress.Reading) preview {
 	switch identity := reading.Identity; {
 	case p.DedupeKey != "":
 		p.Duplicates = fmt.Sprintf("by dedupe_key, for %s", identity.Window)
+	case !route.Config.HasAddress():
+		p.Duplicates = fmt.Sprintf("by topic, partition and offset, for %s", sender.IDWindow)
 	case identity.Key == "":
 		p.Duplicates = "none without an id from the sender"
 	default:

@@ -63,6 +63,9 @@ func (s *session) sendThroughAdmin(ctx context.Context, name string, sample admi
 
 func (s *session) sendFromHere(ctx context.Context, name string, sample admin.Sample) (admin.SampleAnswer, error) {
 	route, err := s.configuredRoute(name, s.settings.ConfigOptions(app.Roles{Ingress: true}, nil))
+	if err == nil {
+		err = app.CheckAddress(route)
+	}
 	if err != nil {
 		return admin.SampleAnswer{}, err
 	}

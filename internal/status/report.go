@@ -15,7 +15,9 @@ type Report struct {
 type Route struct {
 	Stage
 	// Spend is absent for a route that calls no model.
-	Spend   *Spend  `json:"spend,omitempty"`
+	Spend *Spend `json:"spend,omitempty"`
+	// Kafka is absent for a route that reads no topics.
+	Kafka   *Kafka  `json:"kafka,omitempty"`
 	Room    Room    `json:"room"`
 	Targets []Stage `json:"targets"`
 }
@@ -105,5 +107,5 @@ func (r Route) Idle() bool {
 			return false
 		}
 	}
-	return true
+	return r.Kafka == nil || r.Kafka.Lag == nil || *r.Kafka.Lag == 0
 }

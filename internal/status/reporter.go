@@ -20,6 +20,8 @@ type Plan struct {
 	Services []string
 	// DayLimit is for the runs of a route that calls a model.
 	DayLimit *budget.Amount
+	// ReadsKafka is for the runs of a route that is fed from topics.
+	ReadsKafka bool
 }
 
 // Reporter makes reports. It is safe for concurrent use.
@@ -44,6 +46,8 @@ type facts struct {
 	// holds is by service, and spent by route.
 	holds map[string]*pb.Hold
 	spent map[string]budget.Amount
+	// readers has each route that reads Kafka.
+	readers map[string][]*pb.KafkaReader
 }
 
 // Report has the routes in the order of their names.
@@ -57,6 +61,7 @@ func (r *Reporter) Report(ctx context.Context) (Report, error) {
 
 func (r *Reporter) gather(ctx context.Context) (facts, error) {
 	f := facts{plans: map[bus.StageName]*Plan{}, holds: map[string]*pb.Hold{}, spent: map[string]budget.Amount{}}
+	f.readers = map[string][]*pb.KafkaReader{}
 	for _, plan := range r.plans() {
 		f.plans[plan.StageName] = &plan
 	}
@@ -82,6 +87,11 @@ func (r *Reporter) readState(ctx context.Context, f *facts, plan *Plan) (err err
 			if f.holds[service], err = r.bus.ReadHold(ctx, service); err != nil {
 				return err
 			}
+		}
+	}
+	if plan.ReadsKafka {
+		if f.readers[plan.Route], err = r.bus.KafkaReports(ctx, plan.Route); err != nil {
+			return err
 		}
 	}
 	if plan.DayLimit != nil {
@@ -121,6 +131,10 @@ func (f facts) route(name string) Route {
 	runs, room := bus.StageName{Route: name}, f.Rooms[name]
 	route := Route{Stage: f.stage(runs), Room: Room{room.Used, room.Left, room.DeadUsed, room.DeadLeft}, Targets: []Stage{}}
 	route.Waits = append(route.Waits, f.roomWaits(name)...)
+	if readers, reads := f.readers[name]; reads {
+		kafka, waits := kafkaOf(readers, f.now)
+		route.Kafka, route.Waits = kafka, append(route.Waits, waits...)
+	}
 	if plan := f.plans[runs]; plan != nil && plan.DayLimit != nil {
 		spent, limit := f.spent[name], *plan.DayLimit
 		route.Spend = &Spend{Tokens: int64(spent.Tokens), Cost: spent.Cost.Units()}
