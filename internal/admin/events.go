@@ -77,6 +77,12 @@ func (a *API) tellStories(w http.ResponseWriter, r *http.Request) error {
 		return Refuse(http.StatusNotFound, "no event has the delivery id %.200q: it was refused, ignored or a duplicate, or it "+
 			"has been trimmed; `hookline events list` shows the latest ids", id)
 	}
+	for i, told := range stories {
+		// A member has no run of its own.
+		if told.Subject.Payload != nil && told.Group == "" {
+			stories[i].Prompt = a.Routes.Prompt(told.Route, told.Subject)
+		}
+	}
 	return answer(w, http.StatusOK, stories)
 }
 

@@ -19,6 +19,7 @@ type LetterAPI struct {
 func (a *API) letterRoutes(mux mux) {
 	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
 	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
+	mux.Handle("GET /v1/dlq/page", endpoint(a.pageLetters))
 	mux.Handle("GET /v1/dlq/summary", endpoint(a.summariseLetters))
 	mux.Handle("POST /v1/dlq/purge", endpoint(a.purgeLetters))
 	mux.Handle("GET "+exportPath, endpoint(a.exportLetters))

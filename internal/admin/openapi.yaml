@@ -219,6 +219,34 @@ paths:
         "200": {description: One letter a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Letter"}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /v1/dlq/page:
+    get:
+      operationId: pageLetters
+      summary: One page of dead letters, oldest first.
+      parameters:
+        - $ref: "#/components/parameters/LetterIDs"
+        - $ref: "#/components/parameters/RouteFilter"
+        - $ref: "#/components/parameters/Stage"
+        - $ref: "#/components/parameters/Target"
+        - $ref: "#/components/parameters/Cause"
+        - $ref: "#/components/parameters/FailedSince"
+        - $ref: "#/components/parameters/FailedUntil"
+        - $ref: "#/components/parameters/UpTo"
+        - {name: after, in: query, description: The next of the page before., schema: {type: integer}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [letters]
+                properties:
+                  letters: {type: array, items: {$ref: "#/components/schemas/Letter"}}
+                  next: {type: integer, description: Set if there are more.}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /v1/dlq/{id}:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
@@ -491,6 +519,7 @@ components:
         trimmed: {type: boolean, description: The event's own record is gone.}
         payload_bytes: {type: integer}
         payload: {description: "As it was stored, up to 1 MiB."}
+        prompt: {type: string, description: As the route's present config renders it.}
         answer: {type: string}
         member_count: {type: integer, description: How many events a group stands for.}
         members:
