@@ -54,7 +54,7 @@ func waitConcerns(report status.Report) (all []concern) {
 func letterConcerns(causes []cause, route string) (all []concern) {
 	for _, c := range causes {
 		all = append(all, concern{
-			look: look{dlq.Count(c.Count), bad}, Where: c.Where(), Since: c.First, Reason: string(c.Cause) + ": " + c.Error, Next: c.NextStep,
+			look: look{dlq.Count(c.Count), bad}, Where: c.Where(), Since: c.First, Reason: words(c.Cause) + ": " + c.Error, Next: c.NextStep,
 			Link: link("dead-letters", "route", route, "stage", c.Stage, "cause", c.Cause), Action: "Inspect",
 		})
 	}

@@ -37,7 +37,7 @@ func helpers() template.FuncMap {
 		"age":      func(t time.Time) string { return brief(time.Since(t)) },
 		"left":     func(t time.Time) string { return brief(time.Until(t)) },
 		"clock":    func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
-		"words":    func(name any) string { return capital(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) },
+		"words":    words,
 		"sentence": func(text string) string { return capital(strings.TrimSuffix(text, ".")) + "." },
 		"spans":    spans,
 		"spellOut": screen.SpellOut,
@@ -75,6 +75,9 @@ func brief(d time.Duration) string {
 	}
 	return status.Span(max(d.Truncate(time.Second), time.Second))
 }
+
+// words makes a label of a name such as too_large.
+func words(name any) string { return capital(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) }
 
 func capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)

@@ -43,7 +43,7 @@ var looks = map[status.Reason]look{
 }
 
 func lookOf(reason status.Reason) look {
-	return cmp.Or(looks[reason], look{capital(string(reason)), warn})
+	return cmp.Or(looks[reason], look{words(reason), warn})
 }
 
 // node is a stage in a pipeline.
