@@ -165,8 +165,13 @@ func (s *runStream) addEnd(result *pb.Job) {
 	if number+1 == s.resumeAt && status != "cancelled" {
 		return
 	}
-	number = max(number, s.next)
-	s.add(number, endEvent{runEvent{"run." + status, s.id, seconds(end.GetEndedAt().AsTime()), number}, outcome})
+	head := runEvent{"message.reset", s.id, seconds(end.GetEndedAt().AsTime()), max(number, s.next)}
+	// The step was run again, and has stopped short of the text that was sent.
+	if _, contradicts := s.sent.finish(result); contradicts && outcome.Output != nil {
+		s.events.add("", resetEvent{head, *outcome.Output})
+	}
+	head.Event = "run." + status
+	s.add(head.Seq, endEvent{head, outcome})
 }
 
 func preview(text string) string { return fmt.Sprintf("%.*s", previewRunes, text) }

@@ -31,7 +31,7 @@ func (e *ending) handle(ctx context.Context, deliveries uint64) (Outcome, error)
 	if job.GetCall() == nil {
 		return call(ctx, e.turn.handle, job)
 	}
-	if by := job.GetCall().GetBeginBy(); by != nil && job.GetEvent().GetCheckpoint().GetRevision() == 0 && time.Now().After(by.AsTime()) {
+	if by := job.GetCall().GetBeginBy(); by != nil && job.GetGeneration() == 0 && deliveries == 1 && time.Now().After(by.AsTime()) {
 		return Outcome{}, &fault.Error{Verdict: fault.Permanent, Cause: fault.Timeout, Local: true, Err: errors.New("its caller has stopped waiting")}
 	}
 	running, stop := context.WithCancelCause(ctx)

@@ -20,7 +20,7 @@ const (
 	Queued     State = "queued"
 	Running    State = "running"
 	Delivering State = "delivering"
-	// Finished has ended, and the records that say how are gone.
+	// Finished has ended, and the records that say how are gone; or it is a request to the API that has its result.
 	Finished  State = "finished"
 	Rejected  State = "rejected"
 	Silent    State = "silent"
@@ -58,6 +58,9 @@ func (r run) state() (State, []Delivery) {
 	for _, target := range r.targets() {
 		state := r.leg(target).legState(target)
 		worst, deliveries = min(worst, slices.Index(States(), state)), append(deliveries, Delivery{target, state})
+	}
+	if r.result().Job.GetCall() != nil {
+		return Finished, nil
 	}
 	if deliveries == nil {
 		return Silent, nil

@@ -83,6 +83,14 @@ func (r run) timeline(event Event) []Moment {
 }
 
 func answered(result *bus.Footprint) Moment {
+	switch end := result.Job.GetCall().GetEnd(); {
+	case end.GetEnding() == pb.CallEnding_CALL_ENDING_CANCELLED:
+		return Moment{At: result.StoredAt, Kind: KindRejected, Text: "stopped by its caller"}
+	case end.GetEnding() == pb.CallEnding_CALL_ENDING_FAILED:
+		return Moment{At: result.StoredAt, Kind: KindFailed, Text: "the caller gets the error: " + end.GetError()}
+	case end != nil:
+		return Moment{At: result.StoredAt, Kind: KindAnswered, Text: "kept for the caller"}
+	}
 	if targets := result.Job.GetTargets(); len(targets) > 0 {
 		moment := Moment{At: result.StoredAt, Kind: KindAnswered, Text: "for " + strings.Join(targets, ", ")}
 		if result.Job.GetResult().GetStandIn() {
