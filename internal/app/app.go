@@ -155,7 +155,7 @@ func (p *process) adminAPI() *admin.API {
 
 func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscriptions uint64) {
 	chores := []func(context.Context){
-		p.bus.Keep,
+		p.keep,
 		func(ctx context.Context) { p.bus.WatchSubscriptions(ctx, subscriptions, p.routes.setSubscriptions) },
 		func(ctx context.Context) {
 			p.config.Watch(ctx, p.Reload, func(cfg *config.Config, err error) { p.reloaded(ctx, cfg, err) })

@@ -1,11 +1,26 @@
 package app
 
 import (
+	"context"
+
 	"github.com/hookline/hookline/internal/status"
 	"github.com/hookline/hookline/internal/telemetry"
 )
 
-func (p *process) isReady() bool { return p.ready.Load() && p.bus.Healthy() }
+// isReady asks more of an ingress. The other roles must stay in service to make room in a full store.
+func (p *process) isReady() bool {
+	if p.Roles.Ingress {
+		return p.ready.Load() && p.bus.Healthy()
+	}
+	return p.ready.Load() && p.bus.Answers()
+}
+
+// keep leaves trimming to the other roles, so that an ingress needs few permissions at the broker.
+func (p *process) keep(ctx context.Context) {
+	if p.Roles.Worker || p.Roles.Delivery || p.Roles.Admin {
+		p.bus.Keep(ctx)
+	}
+}
 
 // observe comes before any stage starts.
 func (p *process) observe() {
@@ -15,7 +30,7 @@ func (p *process) observe() {
 
 // watchFleet adds the gauges of the whole fleet to this process's metrics.
 func (p *process) watchFleet(reporter *status.Reporter) *telemetry.Fleet {
-	fleet := telemetry.NewFleet(reporter.Read, func() bool { return p.routes.loaded.Load() && p.bus.Healthy() })
+	fleet := telemetry.NewFleet(reporter.Read, func() bool { return p.routes.loaded.Load() && p.bus.Answers() })
 	p.metrics.MustRegister(fleet)
 	return fleet
 }

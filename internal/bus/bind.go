@@ -49,7 +49,8 @@ func (p *puller) bind(ctx context.Context, bound *binding) (*binding, error) {
 // worked on, so the broker itself holds the whole fleet to that number.
 func (p *puller) findOrCreate(ctx context.Context, js jetstream.Stream, slots int) (jetstream.Consumer, error) {
 	ackWait := time.Duration(p.stream.bus.cfg.AckWait)
-	consumer, err := js.Consumer(ctx, p.name)
+	find := func(ctx context.Context) (jetstream.Consumer, error) { return js.Consumer(ctx, p.name) }
+	consumer, err := hedged(ctx, p.stream.bus, find)
 	if err == nil {
 		config := consumer.CachedInfo().Config
 		if config.MaxAckPending == slots && config.AckWait == ackWait {
@@ -65,7 +66,7 @@ func (p *puller) findOrCreate(ctx context.Context, js jetstream.Stream, slots in
 	if err != nil {
 		return nil, err
 	}
-	consumer, err = js.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	config := jetstream.ConsumerConfig{
 		Durable:       p.name,
 		FilterSubject: p.filter,
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
@@ -74,9 +75,10 @@ func (p *puller) findOrCreate(ctx context.Context, js jetstream.Stream, slots in
 		AckWait:       ackWait,
 		MaxDeliver:    -1,
 		MaxAckPending: slots,
-	})
+	}
+	consumer, err = hedged(ctx, p.stream.bus, func(ctx context.Context) (jetstream.Consumer, error) { return js.CreateConsumer(ctx, config) })
 	if errors.Is(err, jetstream.ErrConsumerExists) {
-		return js.Consumer(ctx, p.name)
+		return hedged(ctx, p.stream.bus, find)
 	}
 	return consumer, err
 }

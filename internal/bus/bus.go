@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,13 +27,14 @@ type Bus struct {
 
 	// Bodies go out on a connection of their own. A frozen broker blocks a connection once its
 	// buffers fill, and that must not hold up the small requests that decide on a 503.
-	control, writes jetstream.JetStream
-	link            atomic.Pointer[link]
-	prepared        atomic.Bool
-	writesLost      atomic.Bool
-	batches         atomic.Bool
-	health          healthCheck
-	troubles        troubles
+	control, writes    jetstream.JetStream
+	link               atomic.Pointer[link]
+	prepared           atomic.Bool
+	writesLost         atomic.Bool
+	batches            atomic.Bool
+	clustered          atomic.Bool
+	storing, answering healthCheck
+	troubles           troubles
 
 	state, waiting, dead *stream
 	routes               registry[string, *routeStreams]
@@ -55,6 +57,9 @@ type link struct {
 // an external broker: Prepare does.
 func Open(cfg Config, log zerolog.Logger) (*Bus, error) {
 	b := &Bus{cfg: cfg.withDefaults(), log: log, id: rand.Text()}
+	if (cfg.CertFile == "") != (cfg.KeyFile == "") {
+		return nil, errors.New("set both HOOKLINE_NATS_TLS_CERT and HOOKLINE_NATS_TLS_KEY, or neither")
+	}
 	b.renewLink()
 	b.state = b.newStream(stateStream())
 	b.waiting = b.newStream(waitingStream())
@@ -92,7 +97,8 @@ func (b *Bus) connect(extra ...nats.Option) (jetstream.JetStream, error) {
 		nats.IgnoreAuthErrorAbort(),
 		// A buffered write would be stored after its sender was told 503.
 		nats.ReconnectBufSize(-1),
-		nats.PingInterval(5*time.Second),
+		// A frozen node is left after three of these, which is about as long as an election takes.
+		nats.PingInterval(b.pingInterval()),
 		nats.NoCallbacksAfterClientClose(),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			b.log.Warn().Err(err).Msg("the broker reports an error")
@@ -106,6 +112,14 @@ func (b *Bus) connect(extra ...nats.Option) (jetstream.JetStream, error) {
 		return nil, fmt.Errorf("connect to the broker: %w; check the HOOKLINE_NATS_* settings", withoutURL(err))
 	}
 	return jetstream.New(conn)
+}
+
+// pingInterval is short where there may be another node to go to.
+func (b *Bus) pingInterval() time.Duration {
+	if b.embedded != nil {
+		return 5 * time.Second
+	}
+	return 2 * time.Second
 }
 
 // reportLink logs an outage once, so that nothing else has to.
@@ -168,6 +182,8 @@ func (b *Bus) prepare(ctx context.Context, routes []string) error {
 	for _, name := range routes {
 		streams = append(streams, b.route(name).events, b.route(name).results)
 	}
+	// Processes that start together then share the work, and do not all wait for the same stream.
+	mathrand.Shuffle(len(streams), func(i, j int) { streams[i], streams[j] = streams[j], streams[i] })
 	group, making := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for _, s := range streams {

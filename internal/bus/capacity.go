@@ -54,7 +54,7 @@ func (b *Bus) findCapacity(ctx context.Context) (int64, error) {
 // heldOnCluster is what the streams hold, which a cluster counts against a reservation and a single
 // server does not.
 func (b *Bus) heldOnCluster(ctx context.Context) (held int64, err error) {
-	if b.control.Conn().ConnectedClusterName() == "" {
+	if !b.clustered.Load() {
 		return 0, nil
 	}
 	u, err := b.measure(ctx)

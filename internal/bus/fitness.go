@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -30,20 +28,19 @@ func Check(ctx context.Context, cfg Config, log zerolog.Logger) error {
 		return err
 	}
 	defer b.Close()
-	return b.checkBroker(ctx)
+	if err := b.checkBroker(ctx); err != nil {
+		return err
+	}
+	return b.checkReplicas(ctx)
 }
 
 func (b *Bus) checkBroker(ctx context.Context) error {
 	conn := b.control.Conn()
 	if !b.connected() {
-		if err := conn.LastError(); errors.Is(err, nats.ErrAuthorization) {
-			return unfit("the broker refused our credentials; check HOOKLINE_NATS_URL, HOOKLINE_NATS_TOKEN or HOOKLINE_NATS_CREDS")
-		} else if err != nil {
-			return fmt.Errorf("no connection to HOOKLINE_NATS_URL: %w", withoutURL(err))
-		}
-		return errors.New("no connection to HOOKLINE_NATS_URL")
+		return b.whyUnconnected()
 	}
-	account, err := b.control.AccountInfo(ctx)
+	b.clustered.Store(conn.ConnectedClusterName() != "")
+	account, err := hedged(ctx, b, b.control.AccountInfo)
 	switch {
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return unfit("the broker has no JetStream for this account; enable it in the server's config")
@@ -53,6 +50,21 @@ func (b *Bus) checkBroker(ctx context.Context) error {
 		return unfit("the broker is NATS %s; upgrade it to 2.15 or later", conn.ConnectedServerVersion())
 	}
 	return b.checkFsync(ctx)
+}
+
+// whyUnconnected tries once more, since a client that retries by itself keeps no cause.
+func (b *Bus) whyUnconnected() error {
+	conn, err := nats.Connect(b.cfg.URL.Reveal(), append(b.cfg.credentials(), nats.NoReconnect())...)
+	switch {
+	case err == nil:
+		conn.Close()
+		return errors.New("no connection to HOOKLINE_NATS_URL yet")
+	case errors.Is(err, nats.ErrAuthorization):
+		return unfit("the broker refused our credentials; check HOOKLINE_NATS_URL, HOOKLINE_NATS_TOKEN or HOOKLINE_NATS_CREDS")
+	case strings.Contains(err.Error(), "tls"):
+		return fmt.Errorf("no connection to HOOKLINE_NATS_URL: %w; check HOOKLINE_NATS_TLS_CA, and HOOKLINE_NATS_TLS_CERT if it wants one", err)
+	}
+	return fmt.Errorf("no connection to HOOKLINE_NATS_URL: %w", withoutURL(err))
 }
 
 func (b *Bus) checkFsync(ctx context.Context) error {
@@ -102,27 +114,4 @@ func fsyncsAlways(ctx context.Context, monitorURL string) (bool, error) {
 		return false, fmt.Errorf("/varz answered %s without JetStream's settings", response.Status)
 	}
 	return varz.JetStream.Config.SyncAlways, nil
-}
-
-// healthCheck spares the broker a request for each probe.
-type healthCheck struct {
-	mu      sync.Mutex
-	at      time.Time
-	healthy bool
-}
-
-// Healthy reports whether the broker answers, so that events can be stored.
-func (b *Bus) Healthy() bool {
-	if !b.prepared.Load() || !b.connected() {
-		return false
-	}
-	b.health.mu.Lock()
-	defer b.health.mu.Unlock()
-	if time.Since(b.health.at) > 500*time.Millisecond {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_, err := b.control.AccountInfo(ctx)
-		b.health.at, b.health.healthy = time.Now(), err == nil
-	}
-	return b.health.healthy
 }

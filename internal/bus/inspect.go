@@ -1,7 +1,9 @@
 package bus
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,16 +27,22 @@ func (s *stream) subjects(ctx context.Context, filter string) (map[string]uint64
 
 // durables returns the stream's consumers by name, without those of scans.
 func (s *stream) durables(ctx context.Context) (map[string]*jetstream.ConsumerInfo, error) {
-	return use(ctx, s, func(js jetstream.Stream) (map[string]*jetstream.ConsumerInfo, error) {
+	return use(ctx, s, func(jetstream.Stream) (map[string]*jetstream.ConsumerInfo, error) {
 		all := map[string]*jetstream.ConsumerInfo{}
-		list := js.ListConsumers(ctx)
-		for info := range list.Info() {
+		list, err := s.bus.list(ctx, "CONSUMER.LIST."+s.config.Name, listRequest{})
+		for _, info := range list.Consumers {
 			if info.Config.Durable != "" {
 				all[info.Name] = info
 			}
 		}
-		return all, list.Err()
+		// A scan's consumer has one replica, so it may be missing for as long as its node is.
+		return all, cmp.Or(err, leaderless(slices.DeleteFunc(list.Missing, func(name string) bool { return !isDurable(name) })))
 	})
+}
+
+func isDurable(consumer string) bool {
+	_, ofStage := consumerTarget(consumer)
+	return ofStage || consumer == orderConsumer || consumer == timersConsumer
 }
 
 // borrow lends do a consumer that consumes nothing.

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -15,6 +16,7 @@ const (
 	keeperTick = 500 * time.Millisecond
 	ageTick    = time.Minute
 	sweepTick  = 10 * time.Minute
+	sizeRetry  = 15 * time.Second
 	// History gives way to keep a part of what a route could hold free, and room for the largest body.
 	keepFreePercent = 25
 	largestBody     = 64 << 20
@@ -43,6 +45,8 @@ type keeper struct {
 	stored           uint64
 	pressed          bool
 	roundAt, sweptAt time.Time
+	// sizeAgainAt is set while the capacity may be wrong.
+	sizeAgainAt time.Time
 	// resting says until when a route, or a shared stream, is left alone.
 	resting map[string]time.Time
 	// counted is each shared stream's size when its shares were last counted.
@@ -50,7 +54,7 @@ type keeper struct {
 }
 
 func (k *keeper) tick(ctx context.Context) error {
-	if k.shares.GetCapacity() == 0 {
+	if k.shares.GetCapacity() == 0 || !k.sizeAgainAt.IsZero() && time.Now().After(k.sizeAgainAt) {
 		if err := k.begin(ctx); err != nil {
 			return err
 		}
@@ -70,12 +74,17 @@ func (k *keeper) tick(ctx context.Context) error {
 
 func (k *keeper) begin(ctx context.Context) error {
 	capacity, err := k.bus.findCapacity(ctx)
-	if err != nil {
-		k.bus.log.Warn().Err(err).Msg("cannot tell how much room the broker has; set HOOKLINE_STORE_BYTES")
-		capacity = k.bus.assumedCapacity()
-	}
 	if _, err := k.bus.ReadState(ctx, sharesKey, &k.shares); err != nil {
 		return err
+	}
+	switch k.sizeAgainAt = (time.Time{}); {
+	case err != nil:
+		// A keeper often takes over during an election. Assuming much then would overfill a small broker.
+		k.bus.troubles.warn(&k.bus.log, err, "cannot tell how much room the broker has; if this lasts, set HOOKLINE_STORE_BYTES")
+		capacity, k.sizeAgainAt = cmp.Or(k.shares.GetCapacity(), k.bus.assumedCapacity()), time.Now().Add(sizeRetry)
+	case capacity < k.bus.assumedCapacity():
+		// The room may have been another tenant's only for a while.
+		k.sizeAgainAt = time.Now().Add(sweepTick)
 	}
 	k.shares.Capacity = capacity
 	return nil

@@ -54,7 +54,7 @@ func (s *stream) handle(ctx context.Context) (*madeStream, error) {
 	if made := s.made.Load(); made != nil {
 		return made, nil
 	}
-	found, err := s.findOrCreate(ctx)
+	found, err := hedged(ctx, s.bus, s.findOrCreate)
 	if err != nil {
 		return nil, fmt.Errorf("make stream %s: %w", s.config.Name, err)
 	}
@@ -87,17 +87,6 @@ func (s *stream) findOrCreate(ctx context.Context) (jetstream.Stream, error) {
 	return found, err
 }
 
-func (b *Bus) replicas() int {
-	switch {
-	case b.cfg.Replicas > 0:
-		return int(b.cfg.Replicas)
-	case b.control.Conn().ConnectedClusterName() != "":
-		return 3
-	default:
-		return 1
-	}
-}
-
 // use calls do with the stream. If the stream has vanished, the next use makes it again.
 func use[T any](ctx context.Context, s *stream, do func(jetstream.Stream) (T, error)) (T, error) {
 	made, err := s.handle(ctx)
@@ -112,17 +101,24 @@ func use[T any](ctx context.Context, s *stream, do func(jetstream.Stream) (T, er
 	return result, err
 }
 
+// query is use for a request that is safe to repeat.
+func query[T any](ctx context.Context, s *stream, ask func(context.Context, jetstream.Stream) (T, error)) (T, error) {
+	return use(ctx, s, func(js jetstream.Stream) (T, error) {
+		return hedged(ctx, s.bus, func(ctx context.Context) (T, error) { return ask(ctx, js) })
+	})
+}
+
 // last returns the latest record that matches the filter, or nil. Like next it asks the stream's
 // leader, so a miss is true.
 func (s *stream) last(ctx context.Context, filter string) (*record, error) {
-	return found(use(ctx, s, func(js jetstream.Stream) (*jetstream.RawStreamMsg, error) {
+	return found(query(ctx, s, func(ctx context.Context, js jetstream.Stream) (*jetstream.RawStreamMsg, error) {
 		return js.GetLastMsgForSubject(ctx, filter)
 	}))
 }
 
 // next returns the first record after a sequence that matches the filter, or nil.
 func (s *stream) next(ctx context.Context, filter string, after uint64) (*record, error) {
-	return found(use(ctx, s, func(js jetstream.Stream) (*jetstream.RawStreamMsg, error) {
+	return found(query(ctx, s, func(ctx context.Context, js jetstream.Stream) (*jetstream.RawStreamMsg, error) {
 		return js.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(filter))
 	}))
 }
@@ -138,7 +134,7 @@ func found(msg *jetstream.RawStreamMsg, err error) (*record, error) {
 }
 
 func (s *stream) info(ctx context.Context) (jetstream.StreamState, error) {
-	return use(ctx, s, func(js jetstream.Stream) (jetstream.StreamState, error) {
+	return query(ctx, s, func(ctx context.Context, js jetstream.Stream) (jetstream.StreamState, error) {
 		info, err := js.Info(ctx)
 		if err != nil {
 			return jetstream.StreamState{}, err

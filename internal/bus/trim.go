@@ -77,13 +77,10 @@ func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) 
 
 func (t *trimmer) readConsumers(ctx context.Context) error {
 	t.floors, t.attended = map[string]uint64{}, map[string]bool{}
-	_, err := use(ctx, t.stream, func(js jetstream.Stream) (struct{}, error) {
-		list := js.ListConsumers(ctx)
-		for info := range list.Info() {
-			t.floors[info.Name], t.attended[info.Name] = info.AckFloor.Stream, info.NumWaiting > 0 || info.NumAckPending > 0
-		}
-		return struct{}{}, list.Err()
-	})
+	consumers, err := t.stream.durables(ctx)
+	for name, info := range consumers {
+		t.floors[name], t.attended[name] = info.AckFloor.Stream, info.NumWaiting > 0 || info.NumAckPending > 0
+	}
 	return err
 }
 

@@ -25,7 +25,13 @@ type brokerConfig struct {
 }
 
 func runBroker(ctx context.Context, config brokerConfig) error {
-	srv, err := server.NewServer(config.serverOptions())
+	options := config.serverOptions()
+	if config.Config != "" {
+		if err := options.ProcessConfigString(config.Config); err != nil {
+			return err
+		}
+	}
+	srv, err := server.NewServer(options)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	MaxPayload int32
 	// Token is required of clients, if set. URL does not include it.
 	Token string
+	// Config is the text of a config file, for accounts and TLS. It overrules the other options.
+	Config string
 }
 
 // Server is one NATS server, which keeps its ports and folder over restarts.
