@@ -36,15 +36,19 @@ func TestAStormOf100000EventsOver10000KeysKeepsPaceInBoundedMemory(t *testing.T)
 	// Until the grouper has read all that is stored, the count is an estimate.
 	eventually(t, "the grouper to catch up", func() bool { return !door.stormBacklog().Estimated })
 	lag := time.Since(sent)
-	for len(f.first.all()) < keys && time.Since(sent) < 5*patience {
-		time.Sleep(200 * time.Millisecond)
+	afterWindow := func(done func() int) time.Duration {
+		for done() < keys && time.Since(sent) < 5*patience {
+			time.Sleep(250 * time.Millisecond) // Each look copies a long list.
+		}
+		return time.Since(sent) - window
 	}
-	drained := time.Since(sent) - window
+	ran, drained := afterWindow(func() int { return len(f.model.Calls()) }), afterWindow(func() int { return len(f.first.all()) })
 	eventually(t, "an empty backlog", func() bool { return door.stormBacklog().Total == 0 })
 
 	stored, runs, peak := sent.Sub(began), len(f.model.Calls()), worker.peakMB()
-	t.Logf("stored in %.1f s; the grouper had caught up %.1f s later; %d runs were delivered %.1f s after the window; the worker's peak is %d MB",
-		stored.Seconds(), lag.Seconds(), runs, drained.Seconds(), peak)
+	t.Logf("stored in %.1f s; the grouper had caught up %.1f s later; %d runs were done %.1f s after the window, and "+
+"delivered after %.1f s; the worker's peak is %d MB",
+		stored.Seconds(), lag.Seconds(), runs, ran.Seconds(), drained.Seconds(), peak)
 	if lag > 2*time.Second || drained > 2*stored || runs != keys || len(f.first.all()) != keys || peak > 200 {
 		t.Errorf("want it caught up in 2 s, %d runs and deliveries in twice the storm's time, and 200 MB", keys)
 	}
