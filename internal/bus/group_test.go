@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,10 +11,11 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/internal/fault"
+	"github.com/hookline/hookline/internal/natstest"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-// The terms under which a group forms as soon as it can, and those under which only its size forms it.
+// atOnce forms a group as soon as it can be formed.
 var atOnce = Grouping{MaxSize: 1000}
 
 func bySize(size int) Grouping { return Grouping{Window: time.Hour, MaxWait: time.Hour, MaxSize: size} }
@@ -284,8 +286,7 @@ func TestADeadGroupFreesItsKeyAndOutlivesItsMembers(t *testing.T) {
 				runs groupRuns
 				sent calls
 			)
-			chat := sent.stage("chat", refuse("the delivery"))
-			chat.Ordered = true
+			chat := ordered(sent.stage("chat", refuse("the delivery")))
 			work(t, b, runs.stage(b, refuse("the run"), "chat"), chat)
 			runGrouper(t, b, bySize(2))
 			join(t, b, "db", "a", "b", "c", "d")
@@ -308,71 +309,41 @@ func TestADeadGroupFreesItsKeyAndOutlivesItsMembers(t *testing.T) {
 	}
 }
 
-func withNotice(terms Grouping, after time.Duration) Grouping {
-	terms.NoticeAfter = after
-	terms.Notice = func(job *pb.Job, members []*pb.Member) Outcome {
-		return Outcome{Result: &pb.Result{Text: "late: " + payloadsOf(members), Topic: job.GetRunId()}, Targets: []string{"chat"}}
-	}
-	return terms
-}
-
-func textsOf(jobs []*pb.Job) (texts []string) {
-	for _, job := range jobs {
-		texts = append(texts, job.GetResult().GetText())
-	}
-	return texts
-}
-
-func TestANoticeNeedsNoWorkerAndIsSentOnceBeforeItsAnswer(t *testing.T) {
+func TestGroupingGoesOnAfterTheBrokerIsKilled(t *testing.T) {
 	t.Parallel()
-	b := open(t, Config{})
-	var sent, runs calls
-	chat := sent.stage("chat", nil)
-	chat.Ordered = true
-	work(t, b, chat)
-	join(t, b, "db", "a", "b")
-	accept(t, b, "alone")
-	terms := withNotice(atOnce, 100*time.Millisecond)
-	stop := runGrouper(t, b, terms)
-	sent.await(t, 2)
-	stop()
-	runGrouper(t, b, terms)
-	accept(t, b, "after a restart")
-	sent.await(t, 3)
-	work(t, b, runs.stage("", nil, "chat"))
-
-	got := textsOf(sent.await(t, 6))
-	slices.Sort(got[:3])
-	slices.Sort(got[3:])
-	if want := []string{"late: a b", "late: after a restart", "late: alone", "after a restart", "alone", "b"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestAnAnswerInTimeGetsNoNoticeAndADeadGroupGetsOneAtOnce(t *testing.T) {
-	t.Parallel()
-	b := open(t, Config{})
-	var sent, runs calls
-	chat := sent.stage("chat", nil)
-	chat.Ordered = true
-	work(t, b, chat, runs.stage("", func(_ context.Context, job *pb.Job) error {
-		if job.GetGroup() != nil {
-			return fault.New(fault.Permanent, fault.Rejected, "no")
-		}
-		return nil
-	}, "chat"))
-	accept(t, b, "quick")
-	sent.await(t, 1)
-	stop := runGrouper(t, b, withNotice(atOnce, time.Millisecond))
-	eventually(t, "the grouper to pass it", func() bool {
-		cursor, err := b.route(route).events.groupCursor(t.Context())
-		return err == nil && cursor > 0
+	server := natstest.New(t, natstest.Options{})
+	b := open(t, external(server.URL()))
+	var runs groupRuns
+	work(t, b, runs.stage(b, nil))
+	runGrouper(t, b, bySize(2))
+	join(t, b, "db", "a")
+	awaitWaitingMembers(t, b, 1)
+	server.Kill()
+	must(t, server.Restart(t.Context()))
+	eventually(t, "the broker", func() bool {
+		err := b.Accept(t.Context(), memberJob("db", "b"), byID("b"))
+		return err == nil || errors.Is(err, ErrDuplicate)
 	})
-	stop()
+	runs.want(t, "a b")
+}
 
-	runGrouper(t, b, withNotice(atOnce, time.Hour))
-	join(t, b, "db", "doomed")
-	if got := textsOf(sent.await(t, 2)); !slices.Equal(got, []string{"quick", "late: doomed"}) {
-		t.Errorf("got %q", got)
+func TestAResultThatItsKeysNextHasOvertakenIsNeverSentLate(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	for _, id := range []string{"firing", "resolved"} {
+		job := resultOf(event(id, ""), Outcome{Result: &pb.Result{Topic: "db"}, Targets: []string{"chat"}})
+		job.Failures = overtakeAfter
+		must(t, b.Enter(t.Context(), job))
+	}
+	var posts calls
+	work(t, b, ordered(posts.stage("chat", func(context.Context, *pb.Job) error {
+		if len(posts.all()) > 1 {
+			return nil
+		}
+		eventually(t, "both to be in the lane", func() bool { return kinds(t, b.waiting)[kindLane] == 2 })
+		return errDown
+	})))
+	if dead := awaitLetters(t, b, 1); !slices.Equal(posts.ids(), []string{"firing", "resolved"}) || dead[0].GetDeliveryId() != "firing" {
+		t.Errorf("the target was sent %v, and the letters are %v", posts.ids(), dead)
 	}
 }
