@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookline/hookline/internal/bus"
+	"github.com/hookline/hookline/internal/tracing"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -138,10 +139,13 @@ func (x *exchange) store(ctx context.Context, r *request, id, base string, terms
 	if err != nil {
 		return nil, err
 	}
+	span := tracing.Receive(ctx, x.r.Header, event)
 	if err := x.Bus.Accept(ctx, event, terms); err != nil {
+		span.EndAs("refused", "not_stored")
 		watch.Close()
 		return nil, err
 	}
+	span.EndAs("accepted", "")
 	return &ticket{event: event, watch: watch}, nil
 }
 

@@ -73,15 +73,18 @@ func Import(dir string) (Report, error) {
 	im.noteSettings()
 	routes := im.routes(sources)
 
+	apiSection, servesAPI := im.apiServer()
+
 	document := newMap()
 	needsModel := slices.ContainsFunc(routes.Entries, func(route tree.Entry) bool { return route.Value.Get("deliver_only") == nil })
-	if model := im.model(needsModel); model != nil {
+	if model := im.model(needsModel || servesAPI); model != nil {
 		set(document, "models", pair("default", model))
 	}
 	set(document, "skills_dir", im.skillsDir(routes))
 	if len(im.targets.Entries) > 0 {
 		set(document, "targets", im.targets)
 	}
+	set(document, "api", apiSection)
 	set(document, "routes", routes)
 
 	report := im.report()

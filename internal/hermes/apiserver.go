@@ -1,0 +1,81 @@
+package hermes
+
+import (
+	"cmp"
+	"net"
+	"strings"
+
+	"github.com/hookline/hookline/ingress/api"
+	"github.com/hookline/hookline/internal/config/tree"
+)
+
+const apiKeyVariable = "API_SERVER_KEY"
+
+// apiBlocks are where config.yaml may hold the API server's settings.
+var apiBlocks = []string{"gateway.api_server", "gateway.platforms.api_server", "platforms.api_server"}
+
+var apiKeys = []string{"enabled", "extra", "key", "host", "port", "cors_origins"}
+
+// apiServer gives the section `api`, if it needs one, and reports whether Hermes served its API.
+func (im *importer) apiServer() (section *tree.Node, served bool) {
+	merged, lost := settings{}, map[string]string{}
+	for _, path := range apiBlocks {
+		block := located{im.config.Get(strings.Split(path, ".")...), place{configFile, path}}
+		for _, level := range []located{block, block.at("extra")} {
+			if is(level.value, tree.Map) {
+				for _, entry := range level.value.Entries {
+					merged[entry.Key] = level.at(entry.Key)
+				}
+				lost[level.place.path] = keysBut(level.value, apiKeys...)
+			}
+		}
+	}
+	key := im.existing(apiKeyVariable)
+	if inConfig := merged["key"]; im.dotenv[apiKeyVariable] == "" {
+		if key.Source = inConfig.place.String(); !truthy(inConfig.value) {
+			return nil, false
+		}
+	}
+	if merged.switchedOff() {
+		return nil, false
+	}
+	im.refer(key)
+	im.notef("api_server", "%s gets the default model and none of Hermes's tools; to grant some, add a key under api.keys", apiKeyVariable)
+	for _, block := range apiBlocks {
+		for _, path := range []string{block, block + ".extra"} {
+			if lost[path] != "" {
+				im.notef(path, "not carried over: %s", lost[path])
+			}
+		}
+	}
+	setting := func(name string) string {
+		return cmp.Or(im.dotenv["API_SERVER_"+strings.ToUpper(name)], textOf(merged[name].value))
+	}
+	if address := net.JoinHostPort(cmp.Or(setting("host"), "127.0.0.1"), cmp.Or(setting("port"), "8642")); address != "127.0.0.1:8642" {
+		im.notef("api_server", "the API listens on 127.0.0.1:8642; to listen where Hermes did, set HOOKLINE_API_ADDR=%s", address)
+	}
+	return im.corsOrigins(setting("cors_origins"), merged["cors_origins"].value), true
+}
+
+// corsOrigins takes them with commas between, or else as a list.
+func (im *importer) corsOrigins(joined string, listed *tree.Node) *tree.Node {
+	origins, kept := strings.Split(joined, ","), &tree.Node{Kind: tree.List}
+	if joined == "" && listed != nil {
+		for _, item := range listed.Items {
+			origins = append(origins, textOf(item))
+		}
+	}
+	for _, origin := range origins {
+		switch origin = strings.TrimSpace(origin); {
+		case origin == "":
+		case api.CheckOrigin(origin) != nil || strings.Contains(origin, "$"):
+			im.notef("cors_origins", "one is left out, as it is not a plain scheme and host")
+		default:
+			kept.Items = append(kept.Items, text(origin))
+		}
+	}
+	if kept.Items == nil {
+		return nil
+	}
+	return pair("cors_origins", kept)
+}

@@ -1,0 +1,24 @@
+package hermes_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestTheAPIServerCarriesOverWithoutItsKey(t *testing.T) {
+	t.Parallel()
+	const key = "hermes-key-0123456789"
+	got := importFiles(t, t.TempDir(), files{configFile: `
+model: {default: qwen3, provider: lmstudio}
+gateway: {api_server: {key: ` + key + `, port: 9000, cors_origins: [https://chat.example.com], model_routes: {}}}
+`}, nil)
+	for _, want := range []string{"API_SERVER_KEY", "gateway.api_server.key", "HOOKLINE_API_ADDR=127.0.0.1:9000", "model_routes", "none of Hermes's tools"} {
+		if !strings.Contains(fmt.Sprint(got.Notes, got.Variables), want) {
+			t.Errorf("nothing is said of %s:\n%s", want, got.YAML)
+		}
+	}
+	if fmt.Sprint(got.API.Origins) != "[https://chat.example.com]" || got.API.Spare == nil || strings.Contains(got.YAML, key) {
+		t.Errorf("got:\n%s", got.YAML)
+	}
+}
