@@ -24,7 +24,9 @@ type Routes interface {
 // Route is a route as operators see it.
 type Route struct {
 	Name string `json:"name"`
-	URL  string `json:"url"`
+	// URL is absent for a route that only reads its Topics.
+	URL    string   `json:"url,omitempty"`
+	Topics []string `json:"topics,omitempty"`
 	// Source is config or subscription.
 	Source      string   `json:"source"`
 	Description string   `json:"description,omitempty"`

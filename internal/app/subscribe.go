@@ -40,7 +40,7 @@ func (r *routes) List() []admin.Route {
 }
 
 func (r *routes) view(name, source string, keys config.RouteConfig) admin.Route {
-	return admin.Route{
+	view := admin.Route{
 		Name:        name,
 		URL:         r.settings.RouteURL(name),
 		Source:      source,
@@ -50,6 +50,13 @@ func (r *routes) view(name, source string, keys config.RouteConfig) admin.Route 
 		Deliver:     keys.Delivery.Targets(),
 		DeliverOnly: keys.Agent.DeliverOnly,
 	}
+	if keys.Kafka != nil {
+		view.Topics = keys.Kafka.Topics
+	}
+	if !keys.HasAddress() {
+		view.URL, view.Signature = "", "kafka"
+	}
+	return view
 }
 
 func (r *routes) Subscribe(ctx context.Context, name string, request subscription.Request) (answer admin.Subscribed, err error) {
@@ -124,6 +131,9 @@ func (r *routes) signerOf(name string) (*config.Route, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if route := r.config.Route(name); route != nil {
+		if err := CheckAddress(route); err != nil {
+			return nil, admin.Refuse(http.StatusConflict, "%v", err)
+		}
 		if route.Ingress == nil {
 			return nil, admin.Refuse(http.StatusConflict, "only the ingress role has the secret of route %q; run "+
 				"`hookline webhook test --local` where its config and secret are", name)

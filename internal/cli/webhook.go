@@ -120,15 +120,23 @@ func (s *session) webhookListCommand() *cobra.Command {
 				}
 				continue
 			}
-			if route.Problem != "" {
-				route.URL = "not served: " + route.Problem
-			}
 			rows.row(route.Name, route.Source, route.Signature,
-				cmp.Or(strings.Join(route.Events, ","), "all"), strings.Join(route.Deliver, ","), route.URL)
+				cmp.Or(strings.Join(route.Events, ","), "all"), strings.Join(route.Deliver, ","), waysIn(route))
 		}
 		return rows.flush()
 	})
 	return command
+}
+
+func waysIn(route admin.Route) string {
+	switch {
+	case route.Problem != "":
+		return "not served: " + route.Problem
+	case route.Topics == nil:
+		return route.URL
+	default:
+		return strings.TrimPrefix(route.URL+", Kafka: "+strings.Join(route.Topics, " "), ", ")
+	}
 }
 
 func (s *session) removeCommand() *cobra.Command {

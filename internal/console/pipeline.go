@@ -36,6 +36,10 @@ var looks = map[status.Reason]look{
 	status.Paused:          {"Paused", warn},
 	status.Removed:         {"Removed", warn},
 	status.OnFallback:      {"On fallback", warn},
+	status.KafkaUnserved:   {"Kafka not read", bad},
+	status.KafkaUnreadable: {"Kafka unreadable", bad},
+	status.KafkaPaused:     {"Kafka paused", warn},
+	status.KafkaLost:       {"Kafka dropped records", bad},
 	status.ShortWindow:     {"Short window", warn},
 	status.Approvals:       {"Needs approval", warn},
 	status.Retries:         {"Retrying", busy},
@@ -79,6 +83,7 @@ type pipeline struct {
 	Targets []node
 	Spend   *status.Spend
 	Room    status.Room
+	Kafka   *status.Kafka
 
 	Backlog, DeadLetters int
 	Tone                 tone
@@ -108,7 +113,7 @@ func pipelineOf(route status.Route, intake admin.Route) pipeline {
 	if intake.DeliverOnly {
 		title = "Template"
 	}
-	p := pipeline{Name: route.Name, Intake: intake, Run: nodeOf(title, route.Stage, nil), Spend: route.Spend, Room: route.Room, Tone: good}
+	p := pipeline{Name: route.Name, Intake: intake, Run: nodeOf(title, route.Stage, nil), Spend: route.Spend, Room: route.Room, Kafka: route.Kafka, Tone: good}
 	for _, target := range route.Targets {
 		p.Targets = append(p.Targets, nodeOf(target.Name, target, route.Waits))
 	}
