@@ -21,6 +21,8 @@ type Config struct {
 	// DataDir is the embedded broker's folder.
 	DataDir string `env:"HOOKLINE_DATA_DIR"`
 
+	User      string       `env:"HOOKLINE_NATS_USER"`
+	Password  secret.Value `env:"HOOKLINE_NATS_PASSWORD"`
 	Token     secret.Value `env:"HOOKLINE_NATS_TOKEN"`
 	CredsFile string       `env:"HOOKLINE_NATS_CREDS"`
 	CAFile    string       `env:"HOOKLINE_NATS_TLS_CA"`
@@ -60,6 +62,9 @@ func (c Config) withDefaults() Config {
 
 func (c Config) credentials() []nats.Option {
 	var options []nats.Option
+	if c.User != "" {
+		options = append(options, nats.UserInfo(c.User, c.Password.Reveal()))
+	}
 	if !c.Token.IsZero() {
 		options = append(options, nats.Token(c.Token.Reveal()))
 	}

@@ -48,11 +48,19 @@ type pod struct {
 // newKubelet renders the chart, and starts a broker for values that name one.
 func newKubelet(t *testing.T, flags ...string) *kubelet {
 	t.Helper()
-	k := &kubelet{fleet: newFleet(t, "{}"), release: render(t, flags...), pods: map[string]*pod{}}
+	k := emptyKubelet(t)
+	k.release = render(t, flags...)
 	if len(objectsOf[deployment](t, k.release, "Deployment")) > 1 {
 		broker := natstest.New(t, natstest.Options{Monitor: true, Token: brokerToken})
 		k.release = render(t, append(flags, "--set=nats.url="+broker.URL(), "--set=nats.monitorUrl="+broker.MonitorURL())...)
 	}
+	return k
+}
+
+// emptyKubelet has the examples' Secrets, and no release yet.
+func emptyKubelet(t *testing.T) *kubelet {
+	t.Helper()
+	k := &kubelet{fleet: newFleet(t, "{}"), pods: map[string]*pod{}}
 	k.tlsClient = k.certify()
 	k.secrets = map[string]map[string]string{
 		"hookline":          {"TRIAGE_SECRET": webhookSecret, "MODEL_KEY": modeltest.Key, "CALLBACK_SECRET": targetSecret},
@@ -63,9 +71,6 @@ func newKubelet(t *testing.T, flags ...string) *kubelet {
 		"hookline-targets":  {"CALLBACK_SECRET": targetSecret},
 		"hookline-nats":     {"token": brokerToken},
 		"hooks-example-com": {"tls.crt": readText(t, k.path("tls.crt")), "tls.key": readText(t, k.path("tls.key"))},
-	}
-	for name, d := range objectsOf[deployment](t, k.release, "Deployment") {
-		k.pods[name] = k.prepare(d)
 	}
 	return k
 }
@@ -168,8 +173,9 @@ func swapVolume(t *testing.T, dir string, files map[string]string) {
 // start runs every pod, and waits for its probes.
 func (k *kubelet) start() *kubelet {
 	k.t.Helper()
-	for _, p := range k.pods {
-		p.start()
+	for name, d := range objectsOf[deployment](k.t, k.release, "Deployment") {
+		k.pods[name] = k.prepare(d)
+		k.pods[name].start()
 	}
 	ctx, cancel := context.WithTimeout(k.t.Context(), patience)
 	defer cancel()
