@@ -67,6 +67,7 @@ func (r *routes) load(ctx context.Context) (uint64, error) {
 		return 0, fmt.Errorf("read the subscribed routes: %w", err)
 	}
 	r.setSubscriptions(all)
+	r.checkPool()
 	r.loaded.Store(true)
 	return revision, nil
 }

@@ -45,6 +45,7 @@ func (s *session) checkCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&live, "live", false, "also try the broker, Kafka topics, models, tools and targets, sending no message")
 	command.Flags().Var(&roles, "roles", "check only what these roles need")
+	s.poolFlags(command, &roles)
 	return command
 }
 

@@ -24,6 +24,11 @@ func (p Pool) Runs(route string) bool {
 // Names lists the routes that the pool takes or leaves.
 func (p Pool) Names() []string { return slices.Concat(p.Routes, p.ExceptRoutes) }
 
+// HasKeyRoute reports whether a name is that of an API key's route, which a pool may name too.
+func (c *Config) HasKeyRoute(name string) bool {
+	return slices.Contains(slices.Collect(c.keyRouteNames), name)
+}
+
 // RouteNames is a list with commas between, as a variable's or a command-line flag's value.
 type RouteNames []string
 
