@@ -145,7 +145,7 @@ func (q *Queue) fix(ctx context.Context, selection Selection) (snapshot, error) 
 		found[id] = false
 	}
 	var named snapshot
-	for letter, err := range q.letters(ctx, all, 0) {
+	for letter, err := range q.outlines(ctx, all, 0) {
 		if err != nil {
 			return snapshot{}, err
 		}

@@ -9,22 +9,28 @@ type Page struct {
 	Next uint64 `json:"next,omitempty"`
 }
 
-// Page reads no letter before its own, so a late page is as quick as the first.
+// Page reads no letter but its own and those between them, so a late page is as quick as the first.
 func (q *Queue) Page(ctx context.Context, selection Selection, after uint64, size int) (Page, error) {
 	fixed, err := q.fix(ctx, selection)
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Letters: []Letter{}}
-	for letter, err := range q.letters(ctx, fixed, after) {
+	page, own := Page{Letters: []Letter{}}, snapshot{filter: fixed.filter}
+	for letter, err := range q.outlines(ctx, fixed, after) {
 		if err != nil {
 			return Page{}, err
 		}
-		if len(page.Letters) == size {
-			page.Next = after
+		if len(own.sequences) == size {
+			page.Next = own.upTo
 			break
 		}
-		page.Letters, after = append(page.Letters, letterOf(letter.DeadLetter)), letter.Sequence
+		own.sequences, own.upTo = append(own.sequences, letter.Sequence), letter.Sequence
+	}
+	for letter, err := range q.letters(ctx, own, after) {
+		if err != nil {
+			return Page{}, err
+		}
+		page.Letters = append(page.Letters, letterOf(letter.DeadLetter))
 	}
 	return page, nil
 }

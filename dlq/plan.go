@@ -211,7 +211,7 @@ func (q *Queue) plan(ctx context.Context, request Request, running claims) (*pla
 	p := &planner{ways: map[Path]Way{}, folds: folds{}, posts: map[[2]string]float64{}, order: order{snapshot: fixed, Redrive: &pb.Redrive{
 		To: request.To, Rerun: request.Rerun, Digest: request.Digest, Rate: request.Rate, KeepGoing: request.KeepGoing,
 	}}}
-	for letter, err := range q.letters(ctx, fixed, 0) {
+	for letter, err := range q.outlines(ctx, fixed, 0) {
 		if err == nil && !p.order.skips(letter, &p.Skipped) {
 			err = cmp.Or(running.check(letter), p.add(q, letter))
 		}

@@ -23,6 +23,7 @@ type Store interface {
 
 type letterReader interface {
 	LetterStock(ctx context.Context) (bus.LetterStock, error)
+	LetterExtent(ctx context.Context, knownRemoved uint64) (bus.LetterExtent, error)
 	Letters(ctx context.Context, query bus.LetterQuery) iter.Seq2[bus.Letter, error]
 	LetterJob(ctx context.Context, letter bus.Letter) (*pb.Job, error)
 	ReadLetter(ctx context.Context, id string) (bus.Letter, *pb.Job, error)
@@ -52,6 +53,7 @@ type Queue struct {
 	pipeline Pipeline
 	log      zerolog.Logger
 	census   census
+	index    index
 	// patience is how long a redrive waits for a service that is broken or paused.
 	patience time.Duration
 }

@@ -51,7 +51,10 @@ func (q *Queue) Summary(ctx context.Context, selection Selection) (Summary, erro
 		counted, err = q.census.take(ctx, q, stock)
 	} else if stock.Last > 0 {
 		selection.UpTo = min(cmp.Or(selection.UpTo, stock.Last), stock.Last)
-		err = counted.add(q.selected(ctx, selection))
+		var fixed snapshot
+		if fixed, err = q.fix(ctx, selection); err == nil {
+			err = counted.add(q.outlines(ctx, fixed, 0))
+		}
 	}
 	if err != nil {
 		return Summary{}, err
@@ -107,7 +110,7 @@ func (c *census) take(ctx context.Context, q *Queue, stock bus.LetterStock) (gro
 		c.groups, c.records, c.last = groups{}, 0, 0
 	}
 	counted := maps.Clone(c.groups)
-	if err := counted.add(q.letters(ctx, snapshot{upTo: stock.Last}, c.last)); err != nil {
+	if err := counted.add(q.outlines(ctx, snapshot{upTo: stock.Last}, c.last)); err != nil {
 		return nil, err
 	}
 	c.groups, c.records, c.last, c.at = counted, stock.Records, stock.Last, time.Now()

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -120,7 +121,7 @@ func (c *backwards) readPage(ctx context.Context) error {
 }
 
 // Follow returns the records of the run that an acceptance began. For an event that went straight
-// through, which most do, it needs no search.
+// through or straight to a dead letter, which most do, it needs no search.
 func (h *History) Follow(ctx context.Context, accepted *Footprint) ([]*Footprint, error) {
 	job := accepted.Job
 	if err := h.addProgress(ctx, accepted); err != nil {
@@ -138,6 +139,12 @@ func (h *History) Follow(ctx context.Context, accepted *Footprint) ([]*Footprint
 		return append(found, result), nil
 	case result == nil && accepted.straight() && accepted.Progress[""].Receipt == nil:
 		return found, nil
+	}
+	if result != nil {
+		found = append(found, result)
+	}
+	if letters, err := h.firstLetters(ctx, found[len(found)-1]); letters != nil || err != nil {
+		return append(found, letters...), err
 	}
 	found, _, err = h.Footprints(ctx, job.GetRoute(), job.GetDeliveryId())
 	return slices.DeleteFunc(found, func(f *Footprint) bool { return f.Job.GetRunId() != job.GetRunId() }), err
@@ -157,6 +164,31 @@ func (h *History) firstResult(ctx context.Context, event *pb.Job) (*Footprint, e
 		return nil, err
 	}
 	return result, h.addProgress(ctx, result)
+}
+
+// firstLetters returns the dead letters of a job that died at its first try, if that is all that became of it.
+func (h *History) firstLetters(ctx context.Context, f *Footprint) (letters []*Footprint, _ error) {
+	job, dead := f.Job, h.bus.dead
+	for target, progress := range f.Progress {
+		outcome := progress.Receipt.GetOutcome()
+		if outcome == pb.Outcome_OUTCOME_DONE {
+			continue
+		}
+		if outcome != pb.Outcome_OUTCOME_DEAD_LETTERED {
+			return nil, nil
+		}
+		key := letterID(&pb.Job{RunId: job.GetRunId(), Targets: []string{target}})
+		r, err := dead.last(ctx, dead.subject(kindLetter, job.GetRoute(), cmp.Or(target, noTarget), "*", key, tagOf(job)))
+		if r == nil {
+			return nil, err
+		}
+		letter, err := readFootprint(ctx, dead, job.GetRoute(), r)
+		if letter == nil {
+			return nil, err
+		}
+		letters = append(letters, letter)
+	}
+	return letters, nil
 }
 
 // straight reports whether the job has gone nowhere but to its stages.

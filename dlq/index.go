@@ -1,0 +1,121 @@
+package dlq
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+	"unique"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+const (
+	// maxIndexed bounds the index at about 6 MB, or 40 MB where no two errors are alike.
+	maxIndexed = 64_000
+	// The index is brought up to date at this interval, or less often if that would take over a twentieth of the time.
+	indexInterval   = time.Second
+	indexRestFactor = 20
+)
+
+// index has what counting and planning need of each letter, so that neither reads them all again.
+// It is checked against the store at each use, so it is never behind.
+type index struct {
+	mu sync.Mutex
+	// cards are in the order of their sequences. Those that a reader has are never changed.
+	cards []card
+	// It has every letter up to last, as of when that many records had been removed from that store.
+	last, removed uint64
+	created       time.Time
+}
+
+type card struct {
+	sequence uint64
+	id       string
+	failedAt time.Time
+	traits   unique.Handle[traits]
+}
+
+// traits is what many letters share.
+type traits struct {
+	route, target, cause, error, onlyTarget, destination string
+	notice, hasEvent                                     bool
+}
+
+func cardOf(l bus.Letter) card {
+	return card{l.Sequence, l.GetId(), l.GetFailedAt().AsTime(), unique.Make(traits{
+		l.GetRoute(), l.GetTarget(), l.GetCause(), l.GetError(), l.GetOnlyTarget(), l.GetDestination(), l.GetNotice(), l.GetHasEvent(),
+	})}
+}
+
+func (c card) letter() bus.Letter {
+	t := c.traits.Value()
+	return bus.Letter{Sequence: c.sequence, DeadLetter: &pb.DeadLetter{
+		Id: c.id, FailedAt: timestamppb.New(c.failedAt), Route: t.route, Target: t.target, Cause: t.cause, Error: t.error,
+		OnlyTarget: t.onlyTarget, Destination: t.destination, Notice: t.notice, HasEvent: t.hasEvent,
+	}}
+}
+
+// current returns every letter's card, unless there are too many.
+func (x *index) current(ctx context.Context, q *Queue) (cards []card, whole bool, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	extent, err := q.store.LetterExtent(ctx, x.removed)
+	if err != nil {
+		return nil, false, err
+	}
+	tooMany, thinned := extent.Last-extent.Removed > maxIndexed, extent.Removed != x.removed
+	if tooMany || (thinned && !extent.Listed) || extent.Last < x.last || !extent.Created.Equal(x.created) {
+		x.cards, x.last = nil, 0
+	} else if thinned {
+		slices.Sort(extent.Holes)
+		x.cards = slices.DeleteFunc(slices.Clone(x.cards), func(c card) bool {
+			_, gone := slices.BinarySearch(extent.Holes, c.sequence)
+			return gone || c.sequence < extent.First
+		})
+	}
+	if x.removed, x.created = extent.Removed, extent.Created; tooMany {
+		return nil, false, nil
+	}
+	for letter, err := range q.letters(ctx, snapshot{upTo: extent.Last}, x.last) {
+		if err != nil {
+			return nil, false, err
+		}
+		x.cards, x.last = append(x.cards, cardOf(letter)), letter.Sequence
+	}
+	return x.cards, true, nil
+}
+
+// outlines is [Queue.letters] for whoever needs no more of a letter than its card has.
+func (q *Queue) outlines(ctx context.Context, s snapshot, after uint64) iter.Seq2[bus.Letter, error] {
+	cards, whole, err := q.index.current(ctx, q)
+	if !whole && err == nil {
+		return q.letters(ctx, s, after)
+	}
+	return func(yield func(bus.Letter, error) bool) {
+		if err != nil {
+			yield(bus.Letter{}, err)
+		}
+		for _, c := range cards {
+			if c.sequence <= after {
+				continue
+			}
+			if letter := c.letter(); s.has(letter) && !yield(letter, nil) {
+				return
+			}
+		}
+	}
+}
+
+// KeepIndex reads the letters as they come, until ctx ends, so that the first look after an outage is quick too.
+func (q *Queue) KeepIndex(ctx context.Context) {
+	for rest := time.Duration(0); pause(ctx, rest) == nil; {
+		began := time.Now()
+		_, _, _ = q.index.current(ctx, q) // Whoever looks next is told of an error that lasts.
+		rest = max(indexInterval, indexRestFactor*time.Since(began))
+	}
+}
