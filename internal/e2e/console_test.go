@@ -69,7 +69,7 @@ func TestTheConsoleShowsTextAsTextAndLetsOnlyTheOperatorAct(t *testing.T) {
 	reader.open("/console/event?id=second-member").sees("2 events in this group", "<b>storms", "Sum up")
 	reader.open("/console/event?id=none").sees(`No event has the delivery id "none"`)
 
-	action := regexp.MustCompile(`<form[^>]*method="post" action="/console/[^s]|class="button`)
+	action := regexp.MustCompile(`<button[^>]*>(Pause|Resume|Purge|Redrive|Cancel|Approve|Reject)|class="button`)
 	foreign := regexp.MustCompile(`<script>|<img src=x|<b id|<i>|<b>(alerts|replies|storms)|\x{202e}| style=|<style|` + consoleReadToken)
 	for _, path := range []string{
 		"/console/", "/console/routes/alerts", "/console/events", "/console/event?id=%3Cb%3Ereplies", "/console/event?id=%3Cb%3Estorms",
