@@ -15,6 +15,8 @@ const (
 	usageLife = time.Second
 	// refusalLife is how old a measurement may be that a refusal rests on.
 	refusalLife = 200 * time.Millisecond
+	// brimLife is well over the pause between two tries of a job that waits for room.
+	brimLife = 5 * time.Second
 )
 
 var errDeadLettersFull = errors.New("the route's dead letters have used up their room; redrive some, or raise HOOKLINE_STORE_BYTES")
@@ -27,9 +29,18 @@ type ledger struct {
 
 	mu    sync.Mutex
 	usage *usage
+	brims map[string]brim
 }
 
-func newLedger(b *Bus) *ledger { return &ledger{bus: b, measuring: semaphore.NewWeighted(1)} }
+// brim is the most that a route's dead letters have held while a job was waiting for room among them.
+type brim struct {
+	bytes     int64
+	refusedAt time.Time
+}
+
+func newLedger(b *Bus) *ledger {
+	return &ledger{bus: b, measuring: semaphore.NewWeighted(1), brims: map[string]brim{}}
+}
 
 // close waits for a measurement in the background.
 func (l *ledger) close() {
@@ -46,8 +57,22 @@ func (l *ledger) reserve(ctx context.Context, route string, bytes int64) error {
 
 func (l *ledger) reserveDead(ctx context.Context, route string, bytes int64) error {
 	return l.decide(ctx, errDeadLettersFull, func(u *usage) bool {
+		dead, full := &u.dead, l.brims[route]
+		if time.Since(full.refusedAt) > brimLife {
+			full = brim{}
+		}
 		// Into an empty stream any letter fits, or one large job would block its route for good.
-		return u.dead.take(route, min(bytes, u.dead.floor+u.dead.pool))
+		bytes := min(bytes, dead.floor+dead.pool)
+		// What is not yet traced may be this route's.
+		used := dead.used[route] + dead.untraced
+		// Letters that go make room even while the route is over its share, as after the share has
+		// shrunk. Else the waiting jobs would keep every slot from the redrive that could free them.
+		if bytes <= max(0, dead.floor-used)+max(0, dead.pool-dead.pooled) || used+bytes <= full.bytes {
+			dead.add(route, bytes)
+			return true
+		}
+		l.brims[route] = brim{max(full.bytes, dead.traced[route]), time.Now()}
+		return false
 	})
 }
 

@@ -26,6 +26,9 @@ type quota struct {
 	used        map[string]int64
 	// pooled is what the routes use beyond their floors.
 	pooled int64
+	// traced and untraced divide a shared stream's bytes, as they were measured.
+	traced   map[string]int64
+	untraced int64
 }
 
 func newQuota(bytes int64, routes int) quota {
@@ -58,12 +61,13 @@ func (q *quota) addGrowth(before, after map[string]int64) {
 
 // addShared counts a stream that all routes use. What is not yet traced to a route is pooled.
 func (q *quota) addShared(total int64, byRoute map[string]int64) {
+	q.traced = make(map[string]int64, len(byRoute))
 	for route, bytes := range byRoute {
-		bytes = min(bytes, total)
-		q.add(route, bytes)
-		total -= bytes
+		q.traced[route] = min(bytes, total)
+		q.add(route, q.traced[route])
+		total -= q.traced[route]
 	}
-	q.pooled += total
+	q.pooled, q.untraced = q.pooled+total, total
 }
 
 // usage is the store at one moment.

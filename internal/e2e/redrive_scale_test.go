@@ -3,19 +3,55 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/natstest"
+	"github.com/hookline/hookline/internal/secret"
 )
+
+// importDeliveries stores the letters that buryDeliveries would, in a fraction of the time.
+func (f *fleet) importDeliveries(p *process, count int) (ids []string) {
+	const files = 100
+	const line = `{"id":%q,"route":%q,"stage":"delivery","target":"first","cause":"rejected","error":"the target answered 422 Unprocessable Entity",` +
+		`"delivery_id":%[3]q,"failed_at":"2027-01-01T00:00:00Z","text":"echo: %[3]s","payload":{"log":"%01000[4]d"},"state":{"result":{}}}` + "\n"
+	ids = numbered("letter", count)
+	api := admin.Client{URL: p.adminURL(""), Token: secret.New(adminToken), HTTP: &http.Client{}}
+	var importing errgroup.Group
+	contents := make([]bytes.Buffer, files)
+	for i, id := range ids {
+		route := "alerts"
+		if i%10 == 0 {
+			route = "orders"
+		}
+		fmt.Fprintf(&contents[i%files], line, bus.KeyToken(id), route, id, 0)
+	}
+	for i := range contents {
+		importing.Go(func() error {
+			_, err := api.ImportLetters(f.t.Context(), &contents[i])
+			return err
+		})
+	}
+	must(f.t, importing.Wait())
+	return ids
+}
 
 func drainAtScale(t *testing.T, count int, external bool) drainFigures {
 	f := newFleet(t, redriveRoutes)
 	f.setenv("HOOKLINE_STORE_BYTES=20GB", "HOOKLINE_ACK_WAIT=20s")
+	bury := (*fleet).buryDeliveries
 	if external {
 		f.useBroker(natstest.Options{})
+		bury = (*fleet).importDeliveries
 	}
-	took := f.drain(count)
+	took := f.drain(count, bury)
 	t.Logf("%d letters: summary %s, filtered list %s, redrive %s, peak heap %.0f MB", count,
 		took.summary.Round(time.Millisecond), took.list.Round(time.Millisecond), took.redrive.Round(time.Millisecond), took.peakHeap/1e6)
 	return took

@@ -78,12 +78,13 @@ type drainFigures struct {
 }
 
 // drain makes that many dead letters, and has a fresh process count, list and redrive them.
-func (f *fleet) drain(count int) (took drainFigures) {
+func (f *fleet) drain(count int, bury func(*fleet, *process, int) []string) (took drainFigures) {
 	f.t.Helper()
 	p := f.serve()
-	ids := f.buryDeliveries(p, count)
+	ids := bury(f, p, count)
 	p.stop()
 	p.restart()
+	f.t.Logf("%d letters are stored", count)
 	calls := len(f.model.Calls())
 
 	began := time.Now()
@@ -142,7 +143,7 @@ func (f *fleet) wantDelivered(ids []string) (repeats int) {
 
 func TestManyLettersAreCountedListedAndRedrivenWithNoModelCall(t *testing.T) {
 	t.Parallel()
-	newFleet(t, redriveRoutes).drain(600)
+	newFleet(t, redriveRoutes).drain(600, (*fleet).buryDeliveries)
 }
 
 // killMidRedrive kills the server that many times, while a command follows the redrive.
