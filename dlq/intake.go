@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -201,7 +200,7 @@ func (o order) redriven(letter bus.Letter, job *pb.Job) *pb.Job {
 	}
 	// Under the old run id it could meet a stored result, or a generation that is taken, and pass for a repeat.
 	if rerun || moved || letter.GetImported() {
-		job.RunId, job.Generation = bus.KeyToken(o.GetId(), strconv.FormatUint(letter.Sequence, 10)), 0
+		job.RunId, job.Generation = bus.RedrivenRunID(job.GetRedriven()), 0
 	}
 	return job
 }

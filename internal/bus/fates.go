@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,6 +16,11 @@ import (
 
 // kindFates is a record in the waiting stream, fates.<route>.<redrive>, that a redrive has yet to read.
 const kindFates = "fates"
+
+// RedrivenRunID is the run id of a letter's job that does not go on under its own.
+func RedrivenRunID(mark *pb.Redriven) string {
+	return hashToken(mark.GetRedrive(), strconv.FormatUint(mark.GetLetter(), 10))
+}
 
 // traced tells a result which event it came from, and passes a redriven event's mark on to it.
 func (e *ending) traced(result *pb.Job) *pb.Job {

@@ -48,7 +48,7 @@ func selectionFlags(command *cobra.Command) *dlq.Selection {
 func nameInto[T ~string](name *T) func(string) error {
 	return func(text string) error {
 		if *name = T(text); text == "" {
-			return errors.New("it is empty; give a name, or leave the flag out")
+			return errors.New("it is empty; give a value, or leave the flag out")
 		}
 		return nil
 	}
@@ -125,6 +125,7 @@ func (s *session) printLetter(letter dlq.Detail) error {
 	}
 	facts.field("Cause", string(letter.Cause))
 	facts.field("Error", letter.Error)
+	facts.field("Next step", letter.NextStep())
 	facts.row()
 	facts.row("Failures:")
 	for _, attempt := range letter.Attempts {
@@ -150,7 +151,7 @@ func (s *session) dlqPurgeCommand() *cobra.Command {
 			"It shows the count and asks. Letters that come after the count are not removed.",
 		Example: "  hookline dlq export --cause corrupt > corrupt.jsonl && hookline dlq purge --cause corrupt",
 	}
-	selection, asJSON, yes := selectionFlags(command), jsonFlag(command), letterYesFlag(command)
+	selection, asJSON, yes := selectionFlags(command), jsonFlag(command), yesFlag(command)
 	command.RunE = s.online(func(ctx context.Context, api *admin.Client, _ []string) error {
 		counted, err := api.LetterSummary(ctx, *selection)
 		if err != nil {
@@ -180,6 +181,6 @@ func (s *session) dlqPurgeCommand() *cobra.Command {
 	return command
 }
 
-func letterYesFlag(command *cobra.Command) *bool {
+func yesFlag(command *cobra.Command) *bool {
 	return command.Flags().BoolP("yes", "y", false, "do not ask")
 }

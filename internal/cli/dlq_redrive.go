@@ -34,7 +34,7 @@ func (s *session) dlqRedriveCommand() *cobra.Command {
 	flags.BoolVar(&request.KeepGoing, "keep-going", false, "do not stop when the letters keep dying again")
 	dryRun := flags.Bool("dry-run", false, "only give the count, the model calls and the time")
 	detach := flags.Bool("detach", false, "start the redrive and print its id, without following it")
-	asJSON, yes := jsonFlag(command), letterYesFlag(command)
+	asJSON, yes := jsonFlag(command), yesFlag(command)
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if request.Selection = *selection; request.Check() != nil {

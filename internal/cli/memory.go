@@ -52,7 +52,7 @@ func (s *session) memoryClearCommand() *cobra.Command {
 	}
 	var note string
 	command.Flags().Func("note", "only the note that is exactly this `text`", nameInto(&note))
-	yes := letterYesFlag(command)
+	yes := yesFlag(command)
 	command.RunE = s.online(func(ctx context.Context, api *admin.Client, args []string) error {
 		kept, err := api.Memory(ctx, args[0])
 		if err == nil && note == "" && len(kept.Notes) > 0 && !*yes {

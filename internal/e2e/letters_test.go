@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/hookline/hookline/agentworker/model/modeltest"
 	"github.com/hookline/hookline/dlq"
+	"github.com/hookline/hookline/internal/story"
 )
 
 var modelRefusal = modeltest.Failure(http.StatusBadRequest, "invalid_request_error", "this prompt is not allowed")
@@ -103,5 +106,45 @@ func TestOnFailureIsToldInBatches(t *testing.T) {
 	}
 	if got := f.first.all(); len(got) > 0 {
 		t.Errorf("the route's own target got %+v", got)
+	}
+}
+
+func TestAnEventIsDeliveredOnceItsLetterIsMendedRerunOrSentElsewhere(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, `tickets: {prompt: "{message}", deliver: first}`)
+	f.first.answerWith(http.StatusUnprocessableEntity)
+	f.model.Script(modelRefusal)
+	p := f.serve()
+	p.accept("tickets", "mended")
+	p.awaitLetters(1)
+	f.model.AnswerWith(modeltest.Echo)
+	p.accept("tickets", "rerun", "moved", "purged")
+	ids := map[string]string{}
+	for _, letter := range p.awaitLetters(4) {
+		ids[letter.DeliveryID] = letter.ID
+	}
+	p.wantFailure("came back", "dlq", "redrive", ids["rerun"], "--rerun")
+
+	f.first.answerWith(http.StatusOK)
+	f.write("letter.jsonl", p.run("dlq", "export", ids["mended"]))
+	p.run("dlq", "import", "letter.jsonl")
+	p.run("dlq", "redrive", ids["mended"])
+	p.run("dlq", "redrive", ids["rerun"], "--rerun")
+	p.run("dlq", "redrive", ids["moved"], "--to", "second")
+	p.run("dlq", "purge", "--yes")
+
+	want := map[string]string{
+		"mended": "delivered [{first delivered}]", "rerun": "delivered [{first delivered}]",
+		"moved": "delivered [{second delivered}]", "purged": "discarded [{first discarded}]",
+	}
+	eventually(t, "each event's last state", func() bool {
+		got := map[string]string{}
+		for _, event := range runJSON[story.Event](p, "events", "list") {
+			got[event.DeliveryID] = fmt.Sprint(event.State, " ", event.Deliveries)
+		}
+		return maps.Equal(got, want)
+	})
+	if told := runJSON[story.Story](p, "events", "show", "moved"); len(told) != 2 || told[0].State != story.Delivered || told[1].Trimmed {
+		t.Errorf("the stories are %+v", told)
 	}
 }

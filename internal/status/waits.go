@@ -156,7 +156,7 @@ func unservedWait(name bus.StageName) Wait {
 
 func (f facts) holdWait(service string) Wait {
 	hold := f.holds[service]
-	mend := "Find out why it does not answer."
+	mend := "Find out why it fails."
 	switch fault.Cause(hold.GetCause()) {
 	case fault.Throttled:
 		mend = "If this keeps happening, lower the concurrency."

@@ -54,10 +54,9 @@ func (r run) state() (State, []Delivery) {
 	if r.result() == nil {
 		return r.leg("").legState(""), nil
 	}
-	worst, deliveries := len(States()), []Delivery(nil)
+	var deliveries []Delivery
 	for _, target := range r.targets() {
-		state := r.leg(target).legState(target)
-		worst, deliveries = min(worst, slices.Index(States(), state)), append(deliveries, Delivery{target, state})
+		deliveries = append(deliveries, Delivery{target, r.leg(target).legState(target)})
 	}
 	if r.result().Job.GetCall() != nil {
 		return Finished, nil
@@ -65,7 +64,11 @@ func (r run) state() (State, []Delivery) {
 	if deliveries == nil {
 		return Silent, nil
 	}
-	return States()[worst], deliveries
+	return worstOf(deliveries), deliveries
+}
+
+func worstOf(deliveries []Delivery) State {
+	return slices.MinFunc(deliveries, func(a, b Delivery) int { return slices.Index(States(), a.State) - slices.Index(States(), b.State) }).State
 }
 
 // legState goes by the last place that the stage's job has reached.

@@ -85,9 +85,11 @@ func tell(ctx context.Context, history *bus.History, route, deliveryID string) (
 	}
 	var stories []Story
 	runs := runsOf(footprints)
-	slices.SortFunc(runs, func(a, b run) int { return a[0].StoredAt.Compare(b[0].StoredAt) })
-	for _, r := range runs {
+	for i, r := range runs {
 		story := r.story()
+		if story.carryOn(runs[i+1:]) {
+			story.Notes = append(story.Notes, "A redrive took its dead letter into a new run, whose story follows and gives the state.")
+		}
 		if err := cmp.Or(r.findGroup(ctx, history, &story.Event), r.addMembers(ctx, history, &story), story.addNotice(ctx, history)); err != nil {
 			return nil, err
 		}
@@ -114,6 +116,7 @@ func newRun(footprints []*bus.Footprint) run {
 	return footprints
 }
 
+// runsOf has the oldest first.
 func runsOf(footprints []*bus.Footprint) []run {
 	type key struct{ route, runID string }
 	grouped := map[key][]*bus.Footprint{}
@@ -128,6 +131,7 @@ func runsOf(footprints []*bus.Footprint) []run {
 			runs = append(runs, r)
 		}
 	}
+	slices.SortFunc(runs, func(a, b run) int { return a[0].StoredAt.Compare(b[0].StoredAt) })
 	return runs
 }
 
@@ -222,7 +226,7 @@ func (r run) story() Story {
 	case r.job() == nil:
 		story.Trimmed = true
 		story.Notes = append(story.Notes, "The event was finished, and has been trimmed by age or for room. Only its id is kept, against duplicates.")
-	case r.leg("").beginsRedriven():
+	case r.isSequel(), r.leg("").beginsRedriven():
 		story.Notes = append(story.Notes, "A redrive began this run. What came before has a story of its own, unless it was trimmed.")
 	case !isOwn(story.Event):
 		story.Trimmed = true
