@@ -71,15 +71,18 @@ func (x *exchange) relay(t *ticket, out textStream) (*pb.Job, error) {
 		_, err = x.abandon(t, err)
 		return nil, err
 	}
-	var sent draft
+	var (
+		sent        draft
+		contradicts bool
+	)
 	result, err := x.await(t, func(news bus.Standing) error {
 		for _, entry := range withoutVoidText(news.Entries) {
 			if use := entry.GetToolEnded(); use != nil {
 				out.addTool(use)
 			}
 			if piece := entry.GetText(); piece != nil && news.Result == nil {
-				fresh, contradicts := sent.add(piece)
-				if contradicts {
+				var fresh string
+				if fresh, contradicts = sent.add(piece); contradicts {
 					return errContradicted
 				}
 				out.addText(sent.step, fresh)
@@ -90,8 +93,9 @@ func (x *exchange) relay(t *ticket, out textStream) (*pb.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	fresh, contradicts := sent.finish(result)
-	if contradicts {
+	// An answer that came before the call could be stopped does not mend the stream.
+	fresh, differs := sent.finish(result)
+	if contradicts || differs {
 		return nil, problemOf(errContradicted.cause, errContradicted.reason)
 	}
 	out.addText(sent.step, fresh)

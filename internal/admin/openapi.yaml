@@ -562,7 +562,7 @@ components:
         name: {type: string}
         url: {type: string, description: Absent for a route that only reads Kafka.}
         topics: {type: array, description: The Kafka topics that it reads., items: {type: string}}
-        source: {enum: [config, subscription]}
+        source: {enum: [config, subscription, api]}
         description: {type: string}
         signature: {type: string}
         events: {type: array, items: {type: string}}

@@ -43,6 +43,7 @@ type routes struct {
 	kafka         *kafka.Intake // likewise
 	groupers      *bus.Groupers // likewise
 	config        *config.Config
+	spareInUse    bool
 	subscriptions []*pb.Subscription
 	live          []*config.Route
 	// problems says why a subscription is not live.
@@ -52,7 +53,8 @@ type routes struct {
 // load waits for the broker, and returns the revision of the subscriptions that it found there.
 func (r *routes) load(ctx context.Context) (uint64, error) {
 	var names []string
-	for _, route := range r.currentConfig().Routes {
+	_, configured := r.current()
+	for _, route := range configured {
 		names = append(names, route.Name)
 	}
 	if err := r.bus.Prepare(ctx, names); err != nil {
@@ -115,7 +117,7 @@ func (r *routes) change(set func()) {
 	set()
 
 	known, unserved := r.problems, map[string]bool{}
-	r.live, r.problems = slices.Clone(r.config.Routes), map[string]error{}
+	r.live, r.problems = r.configured(), map[string]error{}
 	for _, s := range r.subscriptions {
 		route, err := r.build(r.config, s)
 		if err == nil {

@@ -22,8 +22,12 @@ func (r *routes) List() []admin.Route {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	all := []admin.Route{}
-	for _, route := range r.config.Routes {
+	for _, route := range r.configured() {
 		view := r.view(route.Name, "config", route.Config)
+		if route.ForAPI {
+			view.Source, view.Signature, view.Deliver = "api", "bearer", []string{}
+			view.URL = localURL(r.settings.APIAddr, r.settings.APICert != "") + "/v1"
+		}
 		if !route.Meaning.Enabled() {
 			view.Problem = "it is disabled"
 		}
