@@ -20,6 +20,8 @@ const (
 	// maxBodyLimit lets the budget hold a body twice: as sent and inflated.
 	maxBodyLimit setting.Bytes = 60 << 20
 
+	earnestBytes = 1 << 20
+
 	slowUpload = time.Second
 	// A body has readTimeout to arrive, and a second more for each MiB.
 	readTimeout = 10 * time.Second
@@ -83,7 +85,7 @@ func (t bodyTerms) refusalFor(err error) *refusal {
 
 // read returns the body as it was sent.
 func (b *body) read(w http.ResponseWriter, r *http.Request, terms bodyTerms) ([]byte, *refusal) {
-	err := b.upload(w, func() error { return b.fill(&b.sent, r.Body, terms.sentLimit()) })
+	err := b.upload(w, func() error { return b.fill(&b.sent, r.Body, terms.sentLimit(), r.ContentLength) })
 	if err != nil {
 		return nil, terms.refusalFor(err)
 	}
@@ -94,7 +96,7 @@ func (b *body) read(w http.ResponseWriter, r *http.Request, terms bodyTerms) ([]
 func (b *body) inflate(terms bodyTerms) ([]byte, *refusal) {
 	inflater, err := gzip.NewReader(bytes.NewReader(b.sent.Bytes()))
 	if err == nil {
-		err = b.fill(&b.inflated, inflater, terms.limit)
+		err = b.fill(&b.inflated, inflater, terms.limit, 0)
 	}
 	if err != nil {
 		return nil, terms.refusalFor(fmt.Errorf("inflating: %w", err))
@@ -102,9 +104,21 @@ func (b *body) inflate(terms bodyTerms) ([]byte, *refusal) {
 	return b.inflated.Bytes(), nil
 }
 
-func (b *body) fill(buffer **bytes.Buffer, from io.Reader, limit int64) error {
+// fill believes a claimed length once earnestBytes have come. The rest then gets its room and its
+// memory in one piece, so large bodies neither double their buffers nor starve each other halfway.
+func (b *body) fill(buffer **bytes.Buffer, from io.Reader, limit, claimed int64) error {
 	*buffer, _ = buffers.Get().(*bytes.Buffer)
 	b.reader = metered{from: from, share: &b.share, left: limit}
+	if rest := claimed - earnestBytes; rest > 0 {
+		if _, err := io.CopyN(*buffer, &b.reader, earnestBytes); err != nil {
+			return err
+		}
+		if !b.reserve(rest) {
+			return errBusy
+		}
+		b.reader.paid = true
+		(*buffer).Grow(int(rest) + bytes.MinRead)
+	}
 	_, err := (*buffer).ReadFrom(&b.reader)
 	return err
 }

@@ -186,6 +186,19 @@ func TestClaimedLengthsUseNoBudget(t *testing.T) {
 	p.expect(p.send(sized(990)), 202, "accepted")
 }
 
+func TestALargeBodyThatHasBegunGetsAllItsRoom(t *testing.T) {
+	t.Parallel()
+	p := open(t, of("github"), func(h *Handler) { h.bodies = newBudget(5<<20, time.Hour) })
+	body := sized(3 << 20)
+	first := p.startUpload("/webhooks/r", body, earnestBytes)
+	p.awaitUploads(1, 3<<20)
+	p.expectStatus(p.startUpload("/webhooks/r", body, earnestBytes), 503)
+	p.expect(p.send("{}"), 202, "accepted")
+
+	_, _ = io.WriteString(first, body[earnestBytes:])
+	p.expectStatus(first, 202)
+}
+
 func TestPastTheBudgetIsA503(t *testing.T) {
 	t.Parallel()
 	p := open(t, spec{}, func(h *Handler) { h.bodies = newBudget(1000, time.Hour) })

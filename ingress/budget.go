@@ -14,7 +14,7 @@ import (
 
 var errBusy = errors.New("the process holds as many bytes of request bodies as it may")
 
-// budget caps the bytes of request bodies in memory. Only bytes that have arrived count, and when
+// budget caps the bytes of request bodies in memory. A length that is only claimed does not count, and when
 // it runs out the slow uploads are cut off, so holding it takes a flood and not just patience.
 type budget struct {
 	room *semaphore.Weighted
@@ -30,8 +30,9 @@ type budget struct {
 
 const (
 	// roomWait is how long a body waits for room, which is time enough for a slow upload to let go.
-	roomWait = 250 * time.Millisecond
-	turnWait = time.Second
+	roomWait    = 250 * time.Millisecond
+	turnWait    = time.Second
+	reservePoll = 10 * time.Millisecond
 )
 
 func newBudget(bytes int64, slowAfter time.Duration) *budget {
@@ -84,9 +85,27 @@ func (s *share) take(bytes int64) bool {
 			return false
 		}
 	}
-	s.held += bytes
-	b.used.Add(bytes)
+	s.hold(bytes)
 	return true
+}
+
+// reserve takes much at once. It does not queue, which would make every small body wait behind it.
+func (s *share) reserve(bytes int64) bool {
+	for deadline := time.Now().Add(turnWait); !s.budget.room.TryAcquire(bytes); time.Sleep(reservePoll) {
+		if s.budget.cutOffSlow(s); time.Now().After(deadline) {
+			return false
+		}
+	}
+	s.hold(bytes)
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	s.started = time.Now() // The wait was not the sender's slowness.
+	return true
+}
+
+func (s *share) hold(bytes int64) {
+	s.held += bytes
+	s.budget.used.Add(bytes)
 }
 
 func (s *share) release() {
@@ -118,6 +137,8 @@ type metered struct {
 	from  io.Reader
 	share *share
 	left  int64
+	// paid means that the rest has its room already.
+	paid bool
 }
 
 var errTooLarge = errors.New("the body is over the route's max_body_bytes")
@@ -127,7 +148,7 @@ func (m *metered) Read(p []byte) (int, error) {
 	if m.left -= int64(n); m.left < 0 {
 		return 0, errTooLarge
 	}
-	if n > 0 && !m.share.take(int64(n)) {
+	if n > 0 && !m.paid && !m.share.take(int64(n)) {
 		return 0, errBusy
 	}
 	return n, err

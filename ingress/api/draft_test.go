@@ -31,7 +31,9 @@ func TestRepeatedStepsNeverDoubleText(t *testing.T) {
 			received     string
 			contradicted bool
 		)
-		take := func(fresh string, contradicts bool) { received, contradicted = received+fresh, contradicted || contradicts }
+		take := func(fresh string, contradicts bool) {
+			received, contradicted = received+fresh, contradicted || contradicts
+		}
 		for len(journal) > 0 {
 			batch := rapid.IntRange(1, len(journal)).Draw(t, "batch")
 			for _, entry := range withoutVoidText(journal[:batch]) {
