@@ -64,7 +64,7 @@ func Run(ctx context.Context, options Options) error {
 	ready := make(chan app.Settings, 1)
 	group.Go(func() error {
 		return app.Run(ctx, app.Options{
-			Settings: settings, Roles: app.AllRoles(), Log: settings.Logger(options.Logs), Hurry: options.Hurry,
+			Settings: settings, Roles: app.AllRoles(), Log: quietLogger(settings, options.Logs), Hurry: options.Hurry,
 			Ready: func(bound app.Settings) { ready <- bound },
 		})
 	})

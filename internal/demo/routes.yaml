@@ -1,5 +1,7 @@
 targets:
   terminal: {type: http, url: "${DEMO_INBOX}"}
+  warehouse: {type: http, url: "${DEMO_INBOX}/warehouse"}
+  pager: {type: http, url: "${DEMO_INBOX}/pager"}
 
 routes:
   alerts:
@@ -32,3 +34,24 @@ routes:
     prompt: "Say in two sentences what these alerts of {commonLabels.service} have in common. {__group__}"
     deliver: terminal
     on_failure: terminal
+
+  # These are for the console to show.
+  orders:
+    description: Its target refused these orders, and has been mended since.
+    deliver_only: true
+    rate_limit: off
+    prompt: "Order {order} is paid, and has {lines} lines."
+    deliver: warehouse
+
+  uptime:
+    description: Its target's key was revoked, so its messages wait.
+    deliver_only: true
+    prompt: "{monitor} is down ({check})."
+    deliver: pager
+
+  refunds:
+    description: A person reads each message before it is sent.
+    deliver_only: true
+    review: true
+    prompt: "We have refunded {amount} for order {order}. It should reach your account within five days."
+    deliver: terminal

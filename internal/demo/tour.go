@@ -51,9 +51,13 @@ func (t tour) run(ctx context.Context) error {
 		return err
 	}
 
+	if err := t.offerConsole(ctx, api); err != nil {
+		return err
+	}
 	fmt.Fprintf(t.Out, "\nThe demo runs until Ctrl-C. Send it an event of your own from another terminal:\n\n"+
 		"  export HOOKLINE_DATA_DIR=%s HOOKLINE_ADMIN_URL=%s\n"+
-		"  hookline webhook test tickets --payload '{\"message\": \"The export button does nothing.\"}'\n",
+		"  hookline webhook test tickets --payload '{\"message\": \"The export button does nothing.\"}'\n"+
+		"  hookline console    # a new link, once that one has expired\n",
 		t.settings.Dir(), api.URL)
 	for {
 		select {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -53,6 +54,15 @@ func TestTheDemoUsesTheNamedModelAndTakesTheUsersOwnEvent(t *testing.T) {
 	terminal.env = append(terminal.env, exports[1:]...)
 	terminal.run("webhook", "test", "tickets", "--payload", `{"message": "Clear \u001b[2J this"}`)
 	eventually(t, "the user's event, made harmless", func() bool { return strings.Contains(demo.output(), "Clear \uFFFD[2J this") })
+
+	v := demo.newVisitor().load(demo.newRequest(http.MethodGet, regexp.MustCompile(`http\S+/console/\S+`).FindString(demo.output()), ""))
+	v.awaits("21 dead letters").awaits("this pager key was revoked").awaits("Needs approval").sees("5 dead letters")
+	v.follow("Inspect").follow("Redrive these").press("Redrive 21").awaits("21 delivered")
+	v.follow("Audit").sees("demo (operator token)").open("/console/events?route=storm").follow("group-").sees("60 events in this group")
+	v.follow("Approvals").follow("send").press("Approve")
+	eventually(t, "the approved draft", func() bool { return strings.Contains(demo.output(), "We have refunded 49.00 EUR") })
+	demo.wantNotLogged("warehouse", "pager")
+
 	demo.signal(syscall.SIGINT)
 	demo.wantExit(0)
 	if calls := f.model.Calls(); len(calls) != 6 {
