@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/bus"
@@ -41,6 +42,7 @@ type process struct {
 	bus             *bus.Bus
 	routes          *routes
 	workers         *bus.Workers // nil without their roles
+	letters         *dlq.Queue   // the admin API's, which keeps an index
 	metrics         *prometheus.Registry
 	webhooks, admin *port
 	ready           atomic.Bool
@@ -98,6 +100,7 @@ func (p *process) bind(ctx context.Context) (err error) {
 func (p *process) serve(ctx context.Context) error {
 	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, pauses: p.bus.NewPauses(), log: p.Log}
 	p.routes.wiring = &wiring{bus: p.bus, roles: p.Roles, metrics: p.metrics, log: p.Log}
+	p.letters = p.letterQueue()
 	p.observe()
 	group, running := errgroup.WithContext(ctx)
 	if p.webhooks != nil {

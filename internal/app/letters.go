@@ -16,12 +16,12 @@ func (p *process) letterQueue() *dlq.Queue {
 }
 
 // letterAPI is the admin API's part for dead letters. It is built before the broker answers.
-func (p *process) letterAPI() admin.LetterAPI { return admin.LetterAPI{Letters: p.letterQueue()} }
+func (p *process) letterAPI() admin.LetterAPI { return admin.LetterAPI{Letters: p.letters} }
 
 // letterChores run from when the broker answers until the process stops.
 func (p *process) letterChores() (chores []func(context.Context)) {
 	if p.Roles.Admin {
-		chores = append(chores, func(ctx context.Context) { p.bus.Lead(ctx, "redrives", p.letterQueue().Run) })
+		chores = append(chores, p.letters.KeepIndex, func(ctx context.Context) { p.bus.Lead(ctx, "redrives", p.letterQueue().Run) })
 	}
 	if p.Roles.Delivery {
 		announcer := dlq.Announcer{Feed: p.bus, Send: p.bus.Enter, TargetOf: p.routes.failureTarget, Log: p.Log}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/status"
 )
@@ -42,6 +44,7 @@ var looks = map[status.Reason]look{
 	status.KafkaLost:       {"Kafka dropped records", bad},
 	status.ShortWindow:     {"Short window", warn},
 	status.Approvals:       {"Needs approval", warn},
+	status.Grouping:        {"Grouping", busy},
 	status.Retries:         {"Retrying", busy},
 	status.Concurrency:     {"At its limit", busy},
 }
@@ -77,7 +80,7 @@ func nodeOf(title string, stage status.Stage, inherited []status.Wait) node {
 // pipeline is a route from its intake to its targets.
 type pipeline struct {
 	Name string
-	// Intake is empty for a route that has left the config.
+	// Intake is empty for an API key's route, and for one that has left the config.
 	Intake  admin.Route
 	Run     node
 	Targets []node
@@ -87,6 +90,28 @@ type pipeline struct {
 
 	Backlog, DeadLetters int
 	Tone                 tone
+}
+
+// way is a route's way in. Shut says that nothing comes by it.
+type way struct {
+	Title, Detail string
+	Shut          bool
+}
+
+func (p pipeline) Way() way {
+	switch sender := p.Intake.Signature; {
+	case p.Intake.Problem != "":
+		return way{sender, "Takes no events", true}
+	case p.Kafka != nil && p.Kafka.Lag == nil:
+		return way{sender, "Lag unknown", false}
+	case p.Kafka != nil:
+		return way{sender, "Lag " + humanize.Comma(*p.Kafka.Lag), false}
+	case sender != "":
+		return way{sender, "Intake", false}
+	case slices.ContainsFunc(p.Run.Waits, func(wait status.Wait) bool { return wait.Reason == status.Removed }):
+		return way{"None", "Not in the config", true}
+	}
+	return way{"API key", "Intake", false}
 }
 
 func (p pipeline) Nodes() []node { return append([]node{p.Run}, p.Targets...) }
