@@ -45,6 +45,7 @@ type process struct {
 	letters         *dlq.Queue   // the admin API's, which keeps an index
 	metrics         *prometheus.Registry
 	webhooks, admin *port
+	api             apiDoor
 	ready           atomic.Bool
 	configFaulty    atomic.Bool
 }
@@ -114,7 +115,11 @@ func (p *process) serve(ctx context.Context) error {
 		return p.admin.serve(p.withConsole(admin.Handler(p.isReady, p.metrics, p.adminAPI())))
 	})
 
-	revision, err := p.routes.load(running)
+	var revision uint64
+	err := p.serveAPI(running, p.config)
+	if err == nil {
+		revision, err = p.routes.load(running)
+	}
 	if err == nil && (p.Roles.Worker || p.Roles.Delivery) {
 		err = p.startWorkers() //nolint:contextcheck // Workers outlive ctx, until Stop.
 	}
@@ -159,6 +164,7 @@ func (p *process) adminAPI() *admin.API {
 func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscriptions uint64) {
 	chores := []func(context.Context){
 		p.keep,
+		p.routes.awaitSpare,
 		func(ctx context.Context) { p.bus.WatchSubscriptions(ctx, subscriptions, p.routes.setSubscriptions) },
 		func(ctx context.Context) {
 			p.config.Watch(ctx, p.Reload, func(cfg *config.Config, err error) { p.reloaded(ctx, cfg, err) })
@@ -181,6 +187,9 @@ func (p *process) reloaded(ctx context.Context, cfg *config.Config, err error) {
 		return
 	}
 	p.routes.setConfig(cfg)
+	if err := p.serveAPI(ctx, cfg); err != nil {
+		p.Log.Error().Err(err).Msg("the API cannot listen; the next reload tries again")
+	}
 	if p.workers != nil {
 		// The change may be the mended key that a hold waits for.
 		p.workers.ProbeNow(ctx)
@@ -219,6 +228,7 @@ func (p *process) shutDown(ctx context.Context) {
 	}()
 
 	var stopping sync.WaitGroup
+	stopping.Go(func() { p.api.stop(ctx) })
 	if p.webhooks != nil {
 		stopping.Go(func() { p.webhooks.stop(ctx) })
 	}
