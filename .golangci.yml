@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [shared, programs, scale]
+  build-tags: [shared, programs, scale, faults]
 
 linters:
   default: standard

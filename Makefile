@@ -7,7 +7,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 static = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/hookline/hookline/internal/cli.version=$(VERSION)'
 
-.PHONY: help build dist test test-race test-programs test-scale lint generate generated bench
+.PHONY: help build dist test test-race test-programs test-faults test-scale lint generate generated bench
 
 help:
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 16
@@ -35,11 +35,14 @@ test-race: ## The same under the race detector
 test-programs: ## The tests that need other programs, such as Helm, or the sample payloads
 	go test -tags programs,shared -run '^($(call tagged,programs|shared))$$' ./...
 
+test-faults: ## One round of faults on a NATS cluster of three, in about a minute
+	go test -tags faults -count 1 -v -run '^($(call tagged,faults))$$' ./internal/e2e
+
 test-scale: ## The full-size tests, which take minutes and an idle machine
 	go test -tags scale -p 1 -parallel 1 -timeout 30m -v -run '^($(call tagged,scale))$$' ./...
 
 lint: ## go vet, golangci-lint and buf lint
-	go vet -tags programs,shared,scale ./...
+	go vet -tags programs,shared,scale,faults ./...
 	golangci-lint run
 	cd proto && buf lint
 

@@ -76,11 +76,7 @@ func (p *puller) findOrCreate(ctx context.Context, js jetstream.Stream, slots in
 		MaxDeliver:    -1,
 		MaxAckPending: slots,
 	}
-	consumer, err = hedged(ctx, p.stream.bus, func(ctx context.Context) (jetstream.Consumer, error) { return js.CreateConsumer(ctx, config) })
-	if errors.Is(err, jetstream.ErrConsumerExists) {
-		return hedged(ctx, p.stream.bus, find)
-	}
-	return consumer, err
+	return findOrMake(ctx, p.stream.bus, find, func(ctx context.Context) (jetstream.Consumer, error) { return js.CreateConsumer(ctx, config) })
 }
 
 // firstWanted lets a new target skip the route's history in one scan.

@@ -3,11 +3,11 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 // Bus is one process's connection to the broker.
@@ -35,6 +35,7 @@ type Bus struct {
 	clustered          atomic.Bool
 	storing, answering healthCheck
 	troubles           troubles
+	making             *semaphore.Weighted
 
 	state, waiting, dead *stream
 	routes               registry[string, *routeStreams]
@@ -56,7 +57,7 @@ type link struct {
 // Open starts the embedded broker, or begins to connect to an external one. It does not wait for
 // an external broker: Prepare does.
 func Open(cfg Config, log zerolog.Logger) (*Bus, error) {
-	b := &Bus{cfg: cfg.withDefaults(), log: log, id: rand.Text()}
+	b := &Bus{cfg: cfg.withDefaults(), log: log, id: rand.Text(), making: semaphore.NewWeighted(makers)}
 	if (cfg.CertFile == "") != (cfg.KeyFile == "") {
 		return nil, errors.New("set both HOOKLINE_NATS_TLS_CERT and HOOKLINE_NATS_TLS_KEY, or neither")
 	}
@@ -178,25 +179,17 @@ func (b *Bus) prepare(ctx context.Context, routes []string) error {
 	if err := b.checkBroker(ctx); err != nil {
 		return err
 	}
-	streams := []*stream{b.state, b.waiting, b.dead}
-	for _, name := range routes {
-		streams = append(streams, b.route(name).events, b.route(name).results)
-	}
-	// Processes that start together then share the work, and do not all wait for the same stream.
-	mathrand.Shuffle(len(streams), func(i, j int) { streams[i], streams[j] = streams[j], streams[i] })
-	group, making := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for _, s := range streams {
-		group.Go(func() error {
-			_, err := s.handle(making)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err := makeStreams(ctx, b.state, b.waiting, b.dead); err != nil {
 		return err
 	}
-	// On a cluster that lacks a node, the first measurement takes longer than a sender may wait.
-	return b.ledger.renew(ctx)
+	// The first measurement may take longer than a sender can wait, so it is taken now.
+	if !b.clustered.Load() {
+		return cmp.Or(makeStreams(ctx, b.streamsOf(routes)...), b.ledger.renew(ctx))
+	}
+	if err := b.ledger.begin(ctx); err != nil {
+		return err
+	}
+	return beginStreams(ctx, b.streamsOf(routes))
 }
 
 // Close ends the connections, and stops the embedded broker. Stop consumers and chores first.

@@ -54,7 +54,7 @@ func (s *stream) handle(ctx context.Context) (*madeStream, error) {
 	if made := s.made.Load(); made != nil {
 		return made, nil
 	}
-	found, err := hedged(ctx, s.bus, s.findOrCreate)
+	found, err := s.findOrCreate(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("make stream %s: %w", s.config.Name, err)
 	}
@@ -70,18 +70,12 @@ func (s *stream) handle(ctx context.Context) (*madeStream, error) {
 
 // findOrCreate leaves an existing stream as it is, since an operator may have scaled it.
 func (s *stream) findOrCreate(ctx context.Context) (jetstream.Stream, error) {
-	js := s.bus.control
-	found, err := js.Stream(ctx, s.config.Name)
-	if !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return found, err
-	}
-	config := s.config
+	js, config := s.bus.control, s.config
 	config.Replicas = s.bus.replicas()
-	found, err = js.CreateStream(ctx, config)
-	switch {
-	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
-		return js.Stream(ctx, s.config.Name)
-	case hasCode(err, codeReplicasNeedCluster):
+	found, err := findOrMake(ctx, s.bus,
+		func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, config.Name) },
+		func(ctx context.Context) (jetstream.Stream, error) { return js.CreateStream(ctx, config) })
+	if hasCode(err, codeReplicasNeedCluster) {
 		return nil, unfit("%w; unset HOOKLINE_NATS_REPLICAS for a single server", err)
 	}
 	return found, err

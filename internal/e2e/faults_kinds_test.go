@@ -1,0 +1,173 @@
+//go:build faults || scale
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookline/hookline/internal/natstest"
+)
+
+// nodeStore is each node's max_file_store, which is small so that it can be filled.
+const nodeStore = 48 << 20
+
+// trouble causes a fault, sees that hookline goes on or pushes back, and mends it.
+type trouble struct {
+	name  string
+	cause func(*trial)
+}
+
+var troubles = []trouble{
+	{"kill -9 of one process of each role", (*trial).killProcesses},
+	{"kill -9 of a stream's leader", (*trial).killLeader},
+	{"a stream's leader frozen", (*trial).freezeLeader},
+	{"a rolling restart of everything", (*trial).rollEverything},
+	{"a route's quota full", (*trial).fillRoute},
+	{"the broker's disk quota full", (*trial).fillBroker},
+}
+
+type trial struct {
+	*traffic
+	random *rand.Rand
+	fills  int
+}
+
+// runTrial causes each trouble once a round, in an order that -seed chooses, and logs a table.
+func runTrial(t *testing.T, rounds, perSecond int, kinds []trouble, env ...string) {
+	f := newClusterFleet(t, faultRoutes, natstest.Options{Monitor: true, MaxStore: nodeStore})
+	f.setenv(env...)
+	f.start()
+	tr := &trial{traffic: f.startTraffic(perSecond), random: rand.New(rand.NewPCG(*seed, 0))}
+	tr.awaitMore(perSecond)
+	tr.awaitDelivered()
+	before, _ := tr.count()
+	t.Logf("-seed=%d\n| Fault | Accepted | Refused | Longest wait for a 2xx | Runs repeated | Deliveries repeated | All delivered after |", *seed)
+	for range rounds {
+		for _, i := range tr.random.Perm(len(kinds)) {
+			time.Sleep(time.Duration(tr.random.Int64N(int64(time.Second))))
+			began := time.Now()
+			kinds[i].cause(tr)
+			tr.awaitMore(perSecond / 2)
+			tr.awaitDelivered()
+			after, wait := tr.count()
+			t.Logf("| %s | %d | %d | %.1f s | %d | %d | %.0f s |", kinds[i].name, after.accepted-before.accepted, after.refusals-before.refusals,
+				wait.Seconds(), after.repeatedRuns-before.repeatedRuns, after.repeatedDeliveries-before.repeatedDeliveries, time.Since(began).Seconds())
+			before = after
+		}
+	}
+	tr.stop()
+	tr.awaitDelivered()
+	// Whatever would still be repeated is backlog until then.
+	admin := f.roles["admin"][0]
+	admin.awaitDemand("role=worker", 0)
+	admin.awaitDemand("role=delivery", 0)
+	admin.wantNoLetters()
+	tr.wantFaithful()
+	total, _ := tr.count()
+	t.Logf("in all: %+v, and none lost", total)
+	if total.repeatedRuns+total.repeatedDeliveries > total.accepted/5 {
+		t.Error("far more was repeated than the faults can have met in hand")
+	}
+}
+
+func (tr *trial) killProcesses() {
+	for _, role := range roleNames {
+		p := tr.roles[role][tr.random.IntN(2)]
+		p.Kill()
+		tr.awaitMore(10)
+		p.restart()
+	}
+}
+
+func (tr *trial) someLeader() *natstest.Server {
+	streams := []string{"EVENTS_tickets", "RESULTS_tickets", "EVENTS_ordered", "WAITING", "STATE"}
+	return tr.leaderOf("HOOKLINE_" + streams[tr.random.IntN(len(streams))])
+}
+
+// goOnWithout waits until new events get all the way through, with a node missing.
+func (tr *trial) goOnWithout() {
+	tr.awaitMore(20)
+	tr.awaitDelivered()
+}
+
+func (tr *trial) killLeader() {
+	node := tr.someLeader()
+	node.Kill()
+	tr.goOnWithout()
+	must(tr.t, node.Restart(tr.t.Context()))
+	tr.awaitWhole()
+}
+
+func (tr *trial) freezeLeader() {
+	node := tr.someLeader()
+	must(tr.t, node.Freeze())
+	tr.goOnWithout()
+	must(tr.t, node.Thaw())
+	tr.awaitWhole()
+}
+
+func (tr *trial) rollEverything() {
+	for _, node := range tr.cluster.Servers {
+		must(tr.t, node.Stop())
+		must(tr.t, node.Restart(tr.t.Context()))
+		tr.awaitWhole()
+	}
+	for _, p := range tr.processes() {
+		p.stop()
+		p.start().awaitReady()
+	}
+}
+
+// fillRoute fills a paused route until it is refused. The others must go on meanwhile.
+func (tr *trial) fillRoute() {
+	admin, padding := tr.roles["admin"][0], strings.Repeat("x", 700<<10)
+	admin.run("pause", "route", "bulk")
+	full := func() bool {
+		scrape := tr.roles["ingress"][0].metrics()
+		return !strings.Contains(scrape, `hookline_webhook_requests_total{outcome="full",route="bulk"} 0`+"\n")
+	}
+	tr.roles["ingress"][0].restart() // Its counter begins at zero again.
+	eventually(tr.t, "the route to fill", func() bool {
+		tr.fills++
+		id := fmt.Sprint("bulk-", tr.fills)
+		atOnce(4, func(i int) answer {
+			return tr.offer(webhook{route: "bulk", id: fmt.Sprint(id, "-", i), body: fmt.Sprintf(`{"message":"%s-%d","padding":%q}`, id, i, padding)}, 0)
+		})
+		return full()
+	})
+	tr.awaitMore(20)
+	admin.run("resume", "route", "bulk")
+}
+
+// fillBroker lets another tenant of the cluster use up every node's max_file_store.
+func (tr *trial) fillBroker() {
+	const neighbour = "NEIGHBOUR"
+	tr.ask("the broker to fill", func(ctx context.Context, js jetstream.JetStream) bool {
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: neighbour, Replicas: 3})
+		for err == nil {
+			_, err = js.Publish(ctx, neighbour, make([]byte, 900<<10))
+		}
+		refusal, refused := errors.AsType[*jetstream.APIError](err)
+		return refused && strings.Contains(refusal.Description, "insufficient")
+	})
+	for _, p := range tr.roles["ingress"] {
+		eventually(tr.t, "an ingress that cannot store to be unready", func() bool {
+			return p.get(p.adminURL("/readyz")).code == http.StatusServiceUnavailable
+		})
+		p.wantAnswer(http.StatusOK, p.newRequest(http.MethodGet, p.adminURL("/healthz"), ""))
+	}
+	time.Sleep(2 * time.Second) // Results and receipts meet the full store too.
+	tr.ask("room to be made", func(ctx context.Context, js jetstream.JetStream) bool {
+		return errors.Is(js.DeleteStream(ctx, neighbour), jetstream.ErrStreamNotFound)
+	})
+	tr.awaitReady()
+}

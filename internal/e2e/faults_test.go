@@ -1,0 +1,45 @@
+//go:build faults
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hookline/hookline/internal/natstest"
+)
+
+// A trial mostly waits for elections, so three clusters share the faults.
+func TestARoundOfFaultsOnAClusterLosesNoAcceptedEvent(t *testing.T) {
+	t.Parallel()
+	const clusters = 3
+	for i := range clusters {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			runTrial(t, 1, 20, []trouble{troubles[i], troubles[i+clusters]}, "HOOKLINE_ACK_WAIT=5s")
+		})
+	}
+}
+
+func TestCheckLiveFindsMissingReplicas(t *testing.T) {
+	t.Parallel()
+	f := newClusterFleet(t, tickets, natstest.Options{})
+	f.serve().stop()
+	f.checker().run("check", "--live")
+
+	f.configure(tickets + "\n" + `lone: {prompt: "{message}"}`)
+	lone := f.process("serve")
+	lone.env = append(lone.env, "HOOKLINE_NATS_REPLICAS=1")
+	lone.start().awaitReady().stop()
+	f.checker().wantFinding("fewer than 3 replicas are kept of HOOKLINE_EVENTS_lone, HOOKLINE_RESULTS_lone")
+
+	holders := []*natstest.Server{f.leaderOf("HOOKLINE_EVENTS_lone"), f.leaderOf("HOOKLINE_RESULTS_lone")}
+	f.cluster.Servers[slices.IndexFunc(f.cluster.Servers, func(node *natstest.Server) bool { return !slices.Contains(holders, node) })].Kill()
+	checker := f.checker("HOOKLINE_NATS_REPLICAS=1")
+	eventually(t, "the lost node to be reported", func() bool {
+		stdout, _, status := checker.try("check", "--live")
+		return status == 1 && strings.Contains(stdout, "a replica is out of reach")
+	})
+}
