@@ -64,7 +64,7 @@ func (b *Bus) heldOnCluster(ctx context.Context) (held int64, err error) {
 	for name := range u.streams {
 		held += u.bytes(name)
 	}
-	return held, nil
+	return held, leaderless(u.missing)
 }
 
 func (b *Bus) deleteProbe(ctx context.Context) error {

@@ -103,6 +103,10 @@ func (c *Census) Take(ctx context.Context, expected []StageName) (Count, error) 
 		c.link, c.known = current, &registry[*stream, *knownStream]{}
 	}
 	u, err := c.bus.measure(ctx)
+	if err == nil {
+		// Such a stream would pass for an empty one.
+		err = leaderless(u.missing)
+	}
 	if err != nil {
 		return Count{}, err
 	}

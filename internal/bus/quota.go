@@ -3,6 +3,8 @@ package bus
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,8 +77,10 @@ type usage struct {
 	at       time.Time
 	capacity int64
 	// streams is by stream name.
-	streams    map[string]jetstream.StreamState
-	routes     []string
+	streams map[string]jetstream.StreamState
+	routes  []string
+	// missing names the streams that had no leader, and count as empty.
+	missing    []string
 	live, dead quota
 	// results is the part of each route's live bytes that is results.
 	results map[string]int64
@@ -94,15 +98,21 @@ func (b *Bus) measure(ctx context.Context) (*usage, error) {
 
 func (b *Bus) measureWith(ctx context.Context, shares *pb.Shares) (*usage, error) {
 	u := &usage{streams: map[string]jetstream.StreamState{}, results: map[string]int64{}}
-	list := b.control.ListStreams(ctx, jetstream.WithStreamListSubject("hookline.>"))
-	for info := range list.Info() {
+	list, err := b.listStreams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	u.missing = list.Missing
+	for _, name := range list.Missing {
+		u.streams[name] = jetstream.StreamState{}
+	}
+	for _, info := range list.Streams {
 		u.streams[info.Config.Name] = info.State
-		if route, ok := strings.CutPrefix(info.Config.Name, eventsPrefix); ok {
+	}
+	for _, name := range slices.Sorted(maps.Keys(u.streams)) {
+		if route, ok := strings.CutPrefix(name, eventsPrefix); ok {
 			u.routes = append(u.routes, route)
 		}
-	}
-	if err := list.Err(); err != nil {
-		return nil, err
 	}
 
 	u.at = time.Now()

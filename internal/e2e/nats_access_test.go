@@ -130,9 +130,11 @@ func TestEachRoleWorksUnderItsDocumentedPermissions(t *testing.T) {
 	f := newFleet(t, `
 tickets: {prompt: "{message}", deliver: [first, second], on_failure: first, order_key: "{type}"}
 relay: {prompt: "{message}", deliver: first, deliver_only: true}
+storm: {prompt: "{message}", deliver: first, coalesce: {key: "{type}", window_seconds: 1}}
 drafts: {prompt: "{message}", deliver: first, review: true}`)
 	broker := f.useBroker(natstest.Options{Config: config})
-	roles := map[string]*process{}
+	apiAddr, roles := reserveAddr(t), map[string]*process{}
+	f.setenv("HOOKLINE_API_ADDR="+apiAddr, "API_SERVER_KEY="+adminToken+"-api")
 	for _, role := range names {
 		f.setenv("HOOKLINE_NATS_URL=" + strings.Replace(broker.URL(), "//", "//"+role+":"+brokerSecret+"@", 1))
 		roles[role] = f.serve("--roles", role)
@@ -155,6 +157,16 @@ drafts: {prompt: "{message}", deliver: first, review: true}`)
 	f.second.await("large")
 
 	ingress.retry(webhook{route: "relay", id: "relayed"})
+	ingress.accept("storm", "member")
+	chat := ingress.newRequest(http.MethodPost, "http://"+apiAddr+"/v1/chat/completions", `{"stream":true,"messages":[{"role":"user","content":"hi"}]}`)
+	chat.Header.Set("Authorization", "Bearer "+adminToken+"-api")
+	chat.Header.Set("Content-Type", "application/json")
+	if said := ingress.wantAnswer(http.StatusOK, chat); !strings.Contains(said.body, "echo") {
+		t.Errorf("the API answered %s", said)
+	}
+	eventually(t, "the group's result", func() bool {
+		return slices.ContainsFunc(f.first.all(), func(got delivery) bool { return got.Route == "storm" })
+	})
 	ingress.accept("drafts", "draft")
 	var asked []struct{ ID string }
 	eventually(t, "a draft", func() bool {
