@@ -183,6 +183,7 @@ func TestAFullRouteStarvesNoOtherAndRecoversAsItDrains(t *testing.T) {
 				revision, _ := b.ReadState(t.Context(), sharesKey, &pb.Shares{})
 				return revision > 0
 			})
+			must(t, b.ledger.renew(t.Context())) // Else it learns that a second later, which a quick disk outruns.
 			busy, quiet := fill(t, b, route), fill(t, b, "quiet")
 			if len(quiet) < 20 || len(busy) < 2*len(quiet) {
 				t.Fatalf("the busy route stored %d, and then the quiet one %d", len(busy), len(quiet))
