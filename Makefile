@@ -36,7 +36,7 @@ test-programs: ## The tests that need other programs, such as Helm, or the sampl
 	go test -tags programs,shared -run '^($(call tagged,programs|shared))$$' ./...
 
 test-faults: ## One round of faults on a NATS cluster of three, in about a minute
-	go test -tags faults -count 1 -v -run '^($(call tagged,faults))$$' ./internal/e2e
+	go test -tags faults -count 1 -v -run '^($(call tagged,faults))$$' ./internal/bus ./internal/e2e
 
 test-scale: ## The full-size tests, which take minutes and an idle machine
 	go test -tags scale -p 1 -parallel 1 -timeout 30m -v -run '^($(call tagged,scale))$$' ./...

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline/hookline/internal/fault"
@@ -71,7 +72,23 @@ func (b *Bus) hasLeftLane(ctx context.Context, job *pb.Job) (bool, error) {
 		return false, nil
 	}
 	head, err := b.waiting.next(ctx, b.laneSubject(job, ">"), 0)
+	if err == nil && b.clustered.Load() && (head == nil || head.sequence < job.GetLaneTicket()) {
+		return b.ticketIsGone(ctx, job)
+	}
 	return head == nil || head.sequence != job.GetLaneTicket(), err
+}
+
+// ticketIsGone takes no answer from a node that has yet to see the ticket. A leader that was frozen
+// answers for a moment after it thaws, and to believe it would drop the job.
+func (b *Bus) ticketIsGone(ctx context.Context, job *pb.Job) (bool, error) {
+	ticket := jetstream.WithSubjectFilter(b.laneSubject(job, job.GetRunId()+"."+tagOf(job)))
+	info, err := query(ctx, b.waiting, func(ctx context.Context, js jetstream.Stream) (*jetstream.StreamInfo, error) {
+		return js.Info(ctx, ticket)
+	})
+	if err != nil {
+		return false, err
+	}
+	return info.State.LastSeq >= job.GetLaneTicket() && len(info.State.Subjects) == 0, nil
 }
 
 func (b *Bus) giveTurn(ctx context.Context, head *record) error {
