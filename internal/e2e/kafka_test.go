@@ -41,11 +41,12 @@ func shakeKafka(t *testing.T, rounds, recordsPerBurst int) {
 	for round := range rounds {
 		victim, other := readers[round%2], readers[1-round%2]
 		eventually(t, "both readers to be in the group", func() bool { return cluster.Members(auditGroup) == 2 })
-		before := victim.kafkaRecords("accepted")
-		eventually(t, "the reader to store a record", func() bool {
+		// This also waits out the rebalance: kfake never answers a member whose leader dies amid one.
+		before, otherBefore := victim.kafkaRecords("accepted"), other.kafkaRecords("accepted")
+		eventually(t, "each reader to store a record", func() bool {
 			burst()
 			time.Sleep(200 * time.Millisecond)
-			return victim.kafkaRecords("accepted") > before
+			return victim.kafkaRecords("accepted") > before && other.kafkaRecords("accepted") > otherBefore
 		})
 		readAgain += victim.kafkaRecords("duplicate")
 		burst()
@@ -58,7 +59,6 @@ func shakeKafka(t *testing.T, rounds, recordsPerBurst int) {
 		case 3: // It wakes with records in hand that are another's by then.
 			victim.signal(syscall.SIGSTOP)
 			eventually(t, "its session to run out", func() bool { return cluster.Members(auditGroup) == 1 })
-			readAgain += other.kafkaRecords("duplicate")
 			victim.signal(syscall.SIGCONT)
 		}
 		cluster.ShufflePartitionLeaders()
@@ -77,7 +77,7 @@ func TestAFullRoutePausesItsPartitionsAndLosesNothing(t *testing.T) {
 	cluster, messages := newKafka(t), numbered("big", 60)
 	cluster.Produce(alertRecords(100_000, messages...)...)
 	f := newFleet(t, auditRoute(cluster, "deliver: first"))
-	f.setenv("HOOKLINE_STORE_BYTES=6MB")
+	f.setenv("HOOKLINE_STORE_BYTES=6MB", "HOOKLINE_ADMIN_TOKEN="+adminToken)
 	release := f.holdModel()
 	p := f.serve()
 
@@ -89,6 +89,7 @@ func TestAFullRoutePausesItsPartitionsAndLosesNothing(t *testing.T) {
 	if table := p.run("status"); !regexp.MustCompile(`(?s)kafka_paused.*← kafka +\d+.*used up its room`).MatchString(table) {
 		t.Errorf("status says:\n%s", table)
 	}
+	p.signIn(adminToken).open("/console/routes/audit").sees("Kafka paused", "Kafka topics", "Kafka lag")
 	release()
 	f.wantEachMessageOnce(p, cluster, messages)
 }
