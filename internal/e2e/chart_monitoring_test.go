@@ -84,6 +84,7 @@ func TestChartRulesPassPromtoolAndHaveRunbooks(t *testing.T) {
 var (
 	seriesSelector = regexp.MustCompile(`(?m)\b(\w+)\{([^}]*)\}|^(\w+) \d`)
 	labelMatcher   = regexp.MustCompile(`(\w+)(?:=~?|![=~])"`)
+	valueMatcher   = regexp.MustCompile(`(outcome|reason|state)[=!~]+"([^"]+)"`)
 	labelList      = regexp.MustCompile(`(?:by|on) \(([^)]*)\)`)
 )
 
@@ -137,6 +138,14 @@ func TestChartRulesAndDashboardNameOnlyRealMetrics(t *testing.T) {
 	queries := k.release.panelQueries(t)
 	for _, rule := range k.release.rules(t).Groups[0].Rules {
 		queries = append(queries, rule.Expr)
+	}
+	manual := readText(t, "../../docs/telemetry.md")
+	for _, matcher := range valueMatcher.FindAllStringSubmatch(strings.Join(queries, "\n"), -1) {
+		for value := range strings.SplitSeq(matcher[2], "|") {
+			if !strings.Contains(manual, "`"+value+"`") {
+				t.Errorf("docs/telemetry.md knows no %s %q", matcher[1], value)
+			}
+		}
 	}
 	var unknown []string
 	defer func() {

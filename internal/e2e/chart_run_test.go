@@ -111,3 +111,16 @@ func TestChartPodsFollowASwappedSecretAndConfig(t *testing.T) {
 		t.Errorf("the result is %q, which is not of the new prompt", text)
 	}
 }
+
+func TestChartServesTheAPIOnItsOwnService(t *testing.T) {
+	t.Parallel()
+	k := newKubelet(t, exampleFlag("hpa")).start()
+	caller := k.sender()
+	request := caller.newRequest(http.MethodPost, k.resolve("http://hookline-api.hooks.svc:8642/v1/chat/completions"),
+		`{"model":"hookline","messages":[{"role":"user","content":"hello"}]}`)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Authorization", "Bearer "+chartAPIKey)
+	if said := caller.wantAnswer(http.StatusOK, request); !strings.Contains(said.body, "echo: ") {
+		t.Errorf("the API answered %s", said)
+	}
+}
