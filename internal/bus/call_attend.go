@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,7 +32,7 @@ func (e *ending) handle(ctx context.Context, deliveries uint64) (Outcome, error)
 	if job.GetCall() == nil {
 		return call(ctx, e.turn.handle, job)
 	}
-	if by := job.GetCall().GetBeginBy(); by != nil && job.GetGeneration() == 0 && deliveries == 1 && time.Now().After(by.AsTime()) {
+	if isOverdue(job, deliveries) {
 		return Outcome{}, &fault.Error{Verdict: fault.Permanent, Cause: fault.Timeout, Local: true, Err: errors.New("its caller has stopped waiting")}
 	}
 	running, stop := context.WithCancelCause(ctx)
@@ -65,6 +66,24 @@ func (e *ending) handle(ctx context.Context, deliveries uint64) (Outcome, error)
 		err = errAnswered
 	}
 	return outcome, err
+}
+
+// isOverdue is true of a call that has not begun, and whose caller has left by now.
+func isOverdue(job *pb.Job, deliveries uint64) bool {
+	by := job.GetCall().GetBeginBy()
+	return by != nil && job.GetGeneration() == 0 && deliveries == 1 && time.Now().After(by.AsTime())
+}
+
+// wouldWasteProbe lets a call that nobody wants end without a turn. Each would else take a probe of
+// the held model and make no call, while new callers give up behind it.
+func (s *stage) wouldWasteProbe(ctx context.Context, job *pb.Job, deliveries uint64) bool {
+	return job.GetCall() != nil && slices.ContainsFunc(s.current.Load().ways, func(w way) bool {
+		if w.breaker == nil {
+			return false
+		}
+		held, wait, _ := w.breaker.due(ctx, job.GetRoute()) // Its turn asks again.
+		return held && wait == 0
+	}) && (isOverdue(job, deliveries) || errors.Is(s.bus.StillWanted(ctx, job), errAnswered))
 }
 
 func isLastAsked(entries []*pb.JournalEntry, approvalID string) bool {

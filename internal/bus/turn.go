@@ -64,6 +64,9 @@ func (c *stageConfig) blocked(ctx context.Context) bool { return c.Blocked != ni
 // awaitTurn fails if the job should be handed back.
 func (s *stage) awaitTurn(ctx context.Context, t *taken, job *pb.Job) (granted turn, err error) {
 	for admitted := false; !admitted; {
+		if s.wouldWasteProbe(ctx, job, t.deliveries) {
+			return turn{leave: func() {}}, nil
+		}
 		err := s.bus.persist(ctx, "read a hold", func() (err error) {
 			granted, admitted, err = s.current.Load().chooseWay(ctx, job)
 			return err

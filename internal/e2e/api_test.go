@@ -193,6 +193,10 @@ func TestACallerIsToldOfABrokenModelAndOfAShutdown(t *testing.T) {
 	if !strings.Contains(said, "500 Internal Server Error") || !strings.Contains(said, "is kept") {
 		t.Errorf("the caller was told %q", said)
 	}
+	// These must not each use up a probe, or the next caller would give up behind them.
+	for range 10 {
+		d.want(http.StatusOK, "POST "+d.startRun("unwanted")+"/stop", "")
+	}
 
 	f.model.Script(modeltest.Answer{Text: "one two three", Flow: modeltest.Flow{After: 2, Resume: t.Context().Done()}})
 	open := d.stream("/v1/chat/completions", `{"messages":[{"role":"user","content":"hi"}],"stream":true}`).readUntil("one two ")
