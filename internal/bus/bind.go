@@ -36,12 +36,17 @@ func (p *puller) bind(ctx context.Context, bound *binding) (*binding, error) {
 	if err != nil {
 		return nil, err
 	}
+	info := bound.CachedInfo()
+	// A replicated consumer commits each delivery before it makes it, and so forgets none. To doubt
+	// it would cost each job of a backlog many round trips, just when the fleet must catch up.
+	if bound.createdAt = info.Created; info.Cluster != nil && len(info.Cluster.Replicas) > 0 {
+		return bound, nil
+	}
 	state, err := p.stream.info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	info := bound.CachedInfo()
-	bound.createdAt, bound.doubtUpTo = info.Created, min(state.LastSeq, info.Delivered.Stream+forgettable)
+	bound.doubtUpTo = min(state.LastSeq, info.Delivered.Stream+forgettable)
 	return bound, nil
 }
 
