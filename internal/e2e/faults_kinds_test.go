@@ -88,29 +88,32 @@ func (tr *trial) killProcesses() {
 	}
 }
 
-func (tr *trial) someLeader() *natstest.Server {
+func (tr *trial) someStream() string {
 	streams := []string{"EVENTS_tickets", "RESULTS_tickets", "EVENTS_ordered", "WAITING", "STATE"}
-	return tr.leaderOf("HOOKLINE_" + streams[tr.random.IntN(len(streams))])
+	return "HOOKLINE_" + streams[tr.random.IntN(len(streams))]
 }
 
-// goOnWithout waits until new events get all the way through, with a node missing.
-func (tr *trial) goOnWithout() {
+// goOnWithout waits until the stream has another leader, and new events get all the way through.
+func (tr *trial) goOnWithout(node *natstest.Server, stream string) {
+	eventually(tr.t, "a new leader of "+stream, func() bool { return tr.leaderOf(stream) != node })
 	tr.awaitMore(20)
 	tr.awaitDelivered()
 }
 
 func (tr *trial) killLeader() {
-	node := tr.someLeader()
+	stream := tr.someStream()
+	node := tr.leaderOf(stream)
 	node.Kill()
-	tr.goOnWithout()
+	tr.goOnWithout(node, stream)
 	must(tr.t, node.Restart(tr.t.Context()))
 	tr.awaitWhole()
 }
 
 func (tr *trial) freezeLeader() {
-	node := tr.someLeader()
+	stream := tr.someStream()
+	node := tr.leaderOf(stream)
 	must(tr.t, node.Freeze())
-	tr.goOnWithout()
+	tr.goOnWithout(node, stream)
 	must(tr.t, node.Thaw())
 	tr.awaitWhole()
 }

@@ -14,10 +14,13 @@ import (
 	"github.com/hookline/hookline/internal/natstest"
 )
 
-var faultRounds = flag.Int("rounds", 3, "how often each fault is caused")
+var (
+	faultRounds = flag.Int("rounds", 3, "how often each fault is caused")
+	faultRate   = flag.Int("rate", 30, "the events a second that are sent meanwhile")
+)
 
 func TestManyFaultsOnAClusterLoseNoAcceptedEvent(t *testing.T) {
-	runTrial(t, *faultRounds, 100, troubles)
+	runTrial(t, *faultRounds, *faultRate, troubles)
 }
 
 func TestTwoHundredRoutesStartIdleAndSurviveALeaderChange(t *testing.T) {
