@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -93,7 +94,12 @@ type span struct {
 	Code bool
 }
 
+var bareFlag = regexp.MustCompile(`--[a-z][a-z-]+`)
+
 func spans(message string) (all []span) {
+	if !strings.Contains(message, "`") {
+		message = bareFlag.ReplaceAllString(message, "`$0`")
+	}
 	for i, text := range strings.Split(message, "`") {
 		all = append(all, span{text, i%2 == 1})
 	}
