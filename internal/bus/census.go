@@ -65,15 +65,24 @@ type Census struct {
 	listedLetters uint64
 
 	// What is known of the streams holds for one link, after which the broker may be another.
-	link  *link
-	known *registry[*stream, *knownStream]
+	link    *link
+	known   *registry[*stream, *knownStream]
+	letters knownLetters
 }
 
 // knownStream spares the next count some reading.
 type knownStream struct {
 	addressees addressees
-	rates      map[string]float64
-	ratesAt    time.Time
+	// lackedAt is, for a kind of record, the stream's last sequence when it was seen to have none.
+	lackedAt map[string]uint64
+	rates    map[string]float64
+	ratesAt  time.Time
+}
+
+// knownLetters is the dead letters of each stage, which hold until one comes or goes.
+type knownLetters struct {
+	last, records uint64
+	counts        map[StageName]int
 }
 
 // NewCensus reads nothing yet.
@@ -87,6 +96,8 @@ type survey struct {
 	usage     *usage
 	expected  map[StageName]bool
 	sortUntil time.Time
+	// windows has the subjects of the few routes whose duplicate window was cut.
+	windows map[string]uint64
 
 	mu      sync.Mutex
 	count   Count
@@ -100,7 +111,7 @@ func (c *Census) Take(ctx context.Context, expected []StageName) (Count, error) 
 	}
 	defer c.taking.Release(1)
 	if current := c.bus.link.Load(); current != c.link {
-		c.link, c.known = current, &registry[*stream, *knownStream]{}
+		c.link, c.known, c.letters = current, &registry[*stream, *knownStream]{}, knownLetters{}
 	}
 	u, err := c.bus.measure(ctx)
 	if err == nil {
@@ -127,6 +138,9 @@ func (s *survey) run(ctx context.Context) error {
 		return err
 	}
 	defer roll.close()
+	if s.windows, err = s.bus.state.subjects(ctx, s.bus.state.subject("window", "*")); err != nil {
+		return err
+	}
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.countWaiting(ctx) })
 	parts.Go(func() error {
@@ -196,8 +210,10 @@ func (s *survey) room(route string) Room {
 
 func (s *survey) countRoute(ctx context.Context, route string) error {
 	room := s.room(route)
-	if _, err := s.bus.ReadState(ctx, "window."+route, room.Window); err != nil {
-		return err
+	if key := "window." + route; s.windows[s.bus.state.subject(key)] > 0 {
+		if _, err := s.bus.ReadState(ctx, key, room.Window); err != nil {
+			return err
+		}
 	}
 	s.note(StageName{Route: route}, func(*Backlog) { s.count.Rooms[route] = room })
 	for _, from := range []*stream{s.bus.route(route).events, s.bus.route(route).results} {

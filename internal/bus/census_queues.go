@@ -50,12 +50,14 @@ func consumerTarget(consumer string) (target string, ofStage bool) {
 }
 
 func (s *survey) countStream(ctx context.Context, route string, from *stream) (err error) {
-	q := queues{survey: s, knownStream: s.known.get(from, func() *knownStream { return &knownStream{} }), route: route, stream: from}
+	q := queues{survey: s, knownStream: s.known.get(from, func() *knownStream { return &knownStream{lackedAt: map[string]uint64{}} }), route: route, stream: from}
 	if q.consumers, err = from.durables(ctx); err != nil {
 		return err
 	}
-	if q.gate, err = positionOf(ctx, from, kindOrdered, q.consumers[orderConsumer]); err != nil {
-		return err
+	if q.gate = (position{kind: kindOrdered}); q.consumers[orderConsumer] != nil || !q.lacks(ctx, kindOrdered) {
+		if q.gate, err = positionOf(ctx, from, kindOrdered, q.consumers[orderConsumer]); err != nil {
+			return err
+		}
 	}
 	// What the gate has in hand is not in work at any stage.
 	q.gate.pending, q.gate.inWork, q.gate.delivered = q.gate.pending+q.gate.inWork, 0, q.gate.floor
@@ -75,7 +77,22 @@ func (s *survey) countStream(ctx context.Context, route string, from *stream) (e
 	if err != nil {
 		return err
 	}
-	return cmp.Or(q.add(ctx, "", run, share{count: run.pending}), q.add(ctx, "", q.gate, share{count: q.gate.pending}), q.countMembers(ctx))
+	if !q.lacks(ctx, kindMember) {
+		err = q.countMembers(ctx)
+	}
+	return cmp.Or(err, q.add(ctx, "", run, share{count: run.pending}), q.add(ctx, "", q.gate, share{count: q.gate.pending}))
+}
+
+// lacks reports whether the stream surely has no record of a kind. It asks again only once the stream has grown.
+func (q queues) lacks(ctx context.Context, kind string) bool {
+	last := q.usage.streams[q.stream.config.Name].LastSeq
+	if q.lackedAt[kind] != last {
+		if first, err := q.stream.next(ctx, q.stream.subject(kind, ">"), 0); first != nil || err != nil {
+			return false
+		}
+		q.lackedAt[kind] = last
+	}
+	return true
 }
 
 // add counts a stage's share of the records beyond a position.

@@ -3,7 +3,6 @@ package bus
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -130,14 +129,25 @@ func (s *survey) countLetters(ctx context.Context) error {
 
 func (s *survey) countLettersByStage(ctx context.Context) error {
 	s.mu.Lock()
-	names := slices.Collect(maps.Keys(s.count.Stages))
+	if state := s.usage.streams[s.bus.dead.config.Name]; state.LastSeq != s.letters.last || state.Msgs != s.letters.records {
+		s.letters = knownLetters{state.LastSeq, state.Msgs, map[StageName]int{}}
+	}
+	var names []StageName
+	for name, backlog := range s.count.Stages {
+		var known bool
+		if backlog.DeadLetters, known = s.letters.counts[name]; !known {
+			names = append(names, name)
+		}
+	}
 	s.mu.Unlock()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(inspectors)
 	for _, name := range names {
 		group.Go(func() error {
 			_, count, err := s.bus.dead.firstAndCount(ctx, s.bus.dead.subject(kindLetter, name.Route, cmp.Or(name.Target, noTarget), ">"))
-			s.note(name, func(b *Backlog) { b.DeadLetters = count })
+			if err == nil {
+				s.note(name, func(b *Backlog) { b.DeadLetters, s.letters.counts[name] = count, count })
+			}
 			return err
 		})
 	}
