@@ -32,7 +32,7 @@ func (g *anthropicGatherer) add(event gjson.Result) string {
 	case kind == "content_block_start":
 		var block anthropicBlock
 		decodeBody([]byte(event.Get("content_block").Raw), &block)
-		g.answer.Content = append(blocks, block)
+		g.answer.Content = append(g.answer.Content, block)
 		g.grown.Reset()
 		return block.Text
 	case kind == "content_block_delta" && len(blocks) > 0:

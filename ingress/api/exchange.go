@@ -29,7 +29,7 @@ type exchange struct {
 // write bounds only itself, so that a caller may wait for as long as a run lasts.
 func (x *exchange) write(data []byte) error {
 	x.setWriteDeadline(time.Now().Add(writeTimeout + time.Duration(len(data)/bytesPerSecond)*time.Second))
-	if _, err := x.w.Write(data); err != nil || x.events == nil { //nolint:gosec // It is JSON, and is declared so.
+	if _, err := x.w.Write(data); err != nil || x.events == nil {
 		return err
 	}
 	defer x.setWriteDeadline(time.Time{})

@@ -22,7 +22,7 @@ const (
 var errCallerGone = errors.New("the caller has gone")
 
 // problem is an error in OpenAI's shape.
-type problem struct { //nolint:errname // It is the body of an answer too.
+type problem struct {
 	Message string  `json:"message"`
 	Type    string  `json:"type"`
 	Param   *string `json:"param"`
