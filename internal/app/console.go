@@ -16,7 +16,8 @@ func (p *process) withConsole(port http.Handler) http.Handler {
 }
 
 func (r *routes) Prompt(name string, event router.Event) string {
-	if route := r.find(name); route != nil {
+	// A caller of the API writes its own prompt, which is in the payload.
+	if route := r.find(name); route != nil && !route.ForAPI {
 		return route.Meaning.Prompt(event).Text
 	}
 	return ""

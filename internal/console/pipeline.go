@@ -80,7 +80,7 @@ func nodeOf(title string, stage status.Stage, inherited []status.Wait) node {
 // pipeline is a route from its intake to its targets.
 type pipeline struct {
 	Name string
-	// Intake is empty for an API key's route, and for one that has left the config.
+	// Intake is empty for a route that has left the config.
 	Intake  admin.Route
 	Run     node
 	Targets []node
@@ -106,12 +106,10 @@ func (p pipeline) Way() way {
 		return way{sender, "Lag unknown", false}
 	case p.Kafka != nil:
 		return way{sender, "Lag " + humanize.Comma(*p.Kafka.Lag), false}
-	case sender != "":
+	case p.Intake.Name != "":
 		return way{sender, "Intake", false}
-	case slices.ContainsFunc(p.Run.Waits, func(wait status.Wait) bool { return wait.Reason == status.Removed }):
-		return way{"None", "Not in the config", true}
 	}
-	return way{"API key", "Intake", false}
+	return way{"None", "Not in the config", true}
 }
 
 func (p pipeline) Nodes() []node { return append([]node{p.Run}, p.Targets...) }
