@@ -7,7 +7,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 static = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/hookline/hookline/internal/cli.version=$(VERSION)'
 
-.PHONY: help build dist test test-race test-programs test-faults test-scale lint generate generated bench
+.PHONY: help build dist test test-race test-programs test-faults test-scale lint generate release-schema generated bench
 
 help:
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 16
@@ -41,13 +41,16 @@ test-faults: ## One round of faults on a NATS cluster of three, in about a minut
 test-scale: ## The full-size tests, which take minutes and an idle machine
 	go test -tags scale -p 1 -parallel 1 -timeout 30m -v -run '^($(call tagged,scale))$$' ./...
 
-lint: ## go vet, golangci-lint and buf lint
+lint: ## go vet, golangci-lint, buf lint and buf breaking
 	go vet -tags programs,shared,scale,faults ./...
 	golangci-lint run
-	cd proto && buf lint
+	cd proto && buf lint && buf breaking --against released.binpb
 
 generate: ## Rebuild the Go code from proto/
 	cd proto && buf generate
+
+release-schema: ## Make the present proto/ what later changes must stay compatible with
+	cd proto && buf build --exclude-source-info --exclude-imports --output released.binpb
 
 generated: generate ## Fail if go.mod or the generated code is out of date
 	go mod tidy -diff
