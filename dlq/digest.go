@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +30,7 @@ const (
 
 // fold is the letters for one destination.
 type fold struct {
-	path        Path
-	destination string
+	foldKey
 	// key is the sequence of its first letter.
 	key         uint64
 	count       int64
@@ -45,16 +45,27 @@ type foldKey struct {
 	notice bool
 }
 
+func foldKeyOf(path Path, letter bus.Letter) foldKey {
+	return foldKey{path, letter.GetDestination(), letter.GetNotice()}
+}
+
+// digestPrefix begins the run id of each digest of the redrive.
+func (o order) digestPrefix() string { return "digest-" + o.GetId() + "-" }
+
+func (o order) digestID(key foldKey) string {
+	return o.digestPrefix() + bus.KeyToken(key.path.Route, key.path.Target, key.destination, fmt.Sprint(key.notice))
+}
+
 type folds map[foldKey]*fold
 
 // add reports whether the letter is the first for its destination.
 func (f folds) add(path Path, letter bus.Letter) (opens bool, err error) {
-	key, at := foldKey{path, letter.GetDestination(), letter.GetNotice()}, letter.GetFailedAt().AsTime()
+	key, at := foldKeyOf(path, letter), letter.GetFailedAt().AsTime()
 	if opens = f[key] == nil; opens {
 		if len(f) == maxDigests {
 			return false, refuse("these letters have over %d destinations, which is the most for a digest; take fewer with --limit", maxDigests)
 		}
-		f[key] = &fold{path: path, destination: key.destination, key: letter.Sequence, first: at}
+		f[key] = &fold{foldKey: key, key: letter.Sequence, first: at}
 	}
 	into := f[key]
 	if at.Before(into.first) {
@@ -80,7 +91,7 @@ func (d *drive) takeDigests(ctx context.Context) ([]*pb.Job, error) {
 			return nil, err
 		}
 		if jobs[i] != nil {
-			d.launch(fold.key, fold.path, fold.count)
+			d.launch(fold.key, fold.path, fold.count).Digest = jobs[i].GetRunId()
 		}
 	}
 	d.tookAll()
@@ -139,8 +150,7 @@ func (d *drive) digest(ctx context.Context, f *fold) (*pb.Job, error) {
 	if quoted < f.count {
 		text += fmt.Sprintf(" These are the last %d:", quoted)
 	}
-	notice := latest.GetResult().GetNotice()
-	id := "digest-" + bus.KeyToken(d.order.GetId(), f.path.Route, f.path.Target, f.destination, fmt.Sprint(notice))
+	id := d.order.digestID(f.foldKey)
 	return &pb.Job{
 		RunId: id, DeliveryId: id, Route: f.path.Route, EventType: DigestEvent, AcceptedAt: d.order.GetStartedAt(),
 		Targets:  []string{f.path.Target},
@@ -148,9 +158,27 @@ func (d *drive) digest(ctx context.Context, f *fold) (*pb.Job, error) {
 		Work: &pb.Job_Result{Result: &pb.Result{
 			Text: text + "\n" + quotes.String(), Extra: latest.GetResult().GetExtra(),
 			// As a notice it passes the target's `when` and `template`, but takes no destination from the route.
-			Notice: notice || !way.Addressed,
+			Notice: f.notice || !way.Addressed,
 		}},
 	}, nil
+}
+
+// sweepDigested removes letters only once their digest is delivered, since it holds little of them.
+// Where it has died they stay, and its own letter goes.
+func (d *drive) sweepDigested(ctx context.Context) (err error) {
+	o, delivered := d.order, slices.Sorted(slices.Values(d.progress.GetDeliveredDigests()))
+	if len(delivered) > 0 {
+		_, err = d.store.RemoveLetters(ctx, o.snapshot.query(0), o.snapshot.upTo, func(letter bus.Letter) bool {
+			_, told := slices.BinarySearch(delivered, o.digestID(foldKeyOf(o.path(letter), letter)))
+			return told && o.takes(letter)
+		})
+	}
+	if err == nil && d.progress.GetDied() > 0 {
+		_, err = d.store.RemoveLetters(ctx, bus.LetterQuery{After: o.snapshot.upTo}, math.MaxUint64, func(letter bus.Letter) bool {
+			return strings.HasPrefix(letter.GetRunId(), o.digestPrefix())
+		})
+	}
+	return err
 }
 
 func oneLine(text string, runes int) string {

@@ -59,21 +59,37 @@ func (d *drive) run(ctx context.Context) error {
 			return err
 		}
 	}
-	for len(d.progress.GetFlights()) > 0 {
+	if err := d.awaitLate(ctx); err != nil {
+		return err
+	}
+	if err := d.store.DropFates(ctx, d.order.GetId(), d.progress.GetHeard()); err != nil {
+		return err
+	}
+	return d.settle(ctx, d.order.GetId(), d.progress.GetParked() > 0)
+}
+
+// awaitLate counts the jobs that end after the redrive has.
+func (d *drive) awaitLate(ctx context.Context) (err error) {
+	// It begins with a sweep, as an earlier drive may have died between the count and that.
+	for ended := 1; ; {
+		if ended > 0 && d.order.GetDigest() {
+			if err := d.sweepDigested(ctx); err != nil {
+				return err
+			}
+		}
+		if len(d.progress.GetFlights()) == 0 {
+			return nil
+		}
 		if err := pause(ctx, lateStep); err != nil {
 			return err
 		}
-		if _, err := d.listen(ctx); err != nil {
+		if ended, err = d.listen(ctx); err != nil {
 			return err
 		}
 		if err := d.save(ctx); err != nil {
 			return err
 		}
 	}
-	if err := d.store.DropFates(ctx, d.order.GetId(), d.progress.GetHeard()); err != nil {
-		return err
-	}
-	return d.settle(ctx, d.order.GetId(), d.progress.GetParked() > 0)
 }
 
 // work sends the letters, removes them, and ends the redrive.
@@ -83,7 +99,11 @@ func (d *drive) work(ctx context.Context) error {
 	}
 	var sweeping sync.WaitGroup
 	working, stopSweeping := context.WithCancel(ctx)
-	sweeping.Go(func() { d.keepSweeping(ctx, working) })
+	sweep := d.sweepDigested
+	if !d.order.GetDigest() {
+		sweep = d.sweep
+		sweeping.Go(func() { d.keepSweeping(ctx, working) })
+	}
 	err := d.steps(ctx)
 	stopSweeping()
 	sweeping.Wait()
@@ -95,7 +115,7 @@ func (d *drive) work(ctx context.Context) error {
 	if err := d.save(ctx); err != nil {
 		return err
 	}
-	if err := d.sweep(ctx); err != nil {
+	if err := sweep(ctx); err != nil {
 		return err
 	}
 	d.progress.WaitingOn, d.progress.EndedAt = "", timestamppb.Now()

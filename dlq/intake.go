@@ -205,11 +205,12 @@ func (o order) redriven(letter bus.Letter, job *pb.Job) *pb.Job {
 	return job
 }
 
-func (d *drive) launch(key uint64, path Path, letters int64) {
+func (d *drive) launch(key uint64, path Path, letters int64) *pb.Flight {
 	if d.progress.Flights == nil {
 		d.progress.Flights = map[uint64]*pb.Flight{}
 	}
 	d.progress.Flights[key] = &pb.Flight{Route: path.Route, Runs: path.Runs, Target: path.Target, Letters: letters}
+	return d.progress.Flights[key]
 }
 
 func pathOf(flight *pb.Flight) Path {

@@ -165,6 +165,36 @@ func TestADigestIsOneShortMessageForEachDestination(t *testing.T) {
 	}
 }
 
+func TestADigestThatFailsLeavesItsLetters(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.buryMany("alerts", 20)
+	kept := g.list(dlq.Filter{})
+	g.bury(fault.Rejected, newJob("told", "alerts", "mail"))
+	g.failWhere(fault.Rejected, forTarget("chat"))
+	g.wantRedriven(with(dlq.Options{Digest: true}), dlq.Totals{Total: 21, Delivered: 1, Failed: 20})
+	if left := g.list(dlq.Filter{}); !slices.Equal(left, kept) {
+		t.Errorf("the letters are %v, want %v", left, kept)
+	}
+}
+
+func TestADigestThatOutlastsItsRedriveRemovesItsLettersOnDelivery(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.buryMany("alerts", 3)
+	release := g.holdStages()
+	id := g.start(with(dlq.Options{Digest: true}))
+	stop := g.run(g.queue)
+	g.await(id, func(job dlq.Job) bool { return job.Pending > 0 })
+	if job := g.cancel(id); job.Pending != 3 || len(g.list(dlq.Filter{})) != 3 {
+		t.Errorf("the redrive is %+v, and %d letters are left", job, len(g.list(dlq.Filter{})))
+	}
+	stop()
+	release()
+	g.run(g.queue)
+	eventually(t, "the letters to go", func() bool { return len(g.list(dlq.Filter{})) == 0 })
+}
+
 func TestADryRunGivesTheCostAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	g := newGraveyard(t)

@@ -82,7 +82,9 @@ func (d *drive) land(key uint64, flight *pb.Flight) {
 	case pb.FateKind_FATE_KIND_SILENT:
 		p.Silent += letters
 	default:
-		p.Delivered += letters
+		if p.Delivered += letters; flight.GetDigest() != "" {
+			p.DeliveredDigests = append(p.DeliveredDigests, flight.GetDigest())
+		}
 	}
 	p.Strikes = max(p.GetStrikes(), 1) - 1
 	if track := d.tracks[pathOf(flight)]; track != nil {

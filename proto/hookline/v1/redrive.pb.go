@@ -671,6 +671,8 @@ type RedriveProgress struct {
 	Strikes   uint32 `protobuf:"varint,11,opt,name=strikes,proto3" json:"strikes,omitempty"`
 	LastError string `protobuf:"bytes,12,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	WaitingOn string `protobuf:"bytes,13,opt,name=waiting_on,json=waitingOn,proto3" json:"waiting_on,omitempty"`
+	// The run ids of the digests that were delivered. Only their letters are removed.
+	DeliveredDigests []string `protobuf:"bytes,17,rep,name=delivered_digests,json=deliveredDigests,proto3" json:"delivered_digests,omitempty"`
 	// Why it sends no more although letters are left, or waits no longer.
 	StoppedFor string `protobuf:"bytes,14,opt,name=stopped_for,json=stoppedFor,proto3" json:"stopped_for,omitempty"`
 	// The one field that is not the redriving process's to write.
@@ -801,6 +803,13 @@ func (x *RedriveProgress) GetWaitingOn() string {
 	return ""
 }
 
+func (x *RedriveProgress) GetDeliveredDigests() []string {
+	if x != nil {
+		return x.DeliveredDigests
+	}
+	return nil
+}
+
 func (x *RedriveProgress) GetStoppedFor() string {
 	if x != nil {
 		return x.StoppedFor
@@ -832,8 +841,10 @@ type Flight struct {
 	// More than one for a digest.
 	Letters int64 `protobuf:"varint,4,opt,name=letters,proto3" json:"letters,omitempty"`
 	// The targets that have been heard from, and the gravest of their fates.
-	Heard         []string `protobuf:"bytes,5,rep,name=heard,proto3" json:"heard,omitempty"`
-	Fate          FateKind `protobuf:"varint,6,opt,name=fate,proto3,enum=hookline.v1.FateKind" json:"fate,omitempty"`
+	Heard []string `protobuf:"bytes,5,rep,name=heard,proto3" json:"heard,omitempty"`
+	Fate  FateKind `protobuf:"varint,6,opt,name=fate,proto3,enum=hookline.v1.FateKind" json:"fate,omitempty"`
+	// Its run id, if it is a digest.
+	Digest        string `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -910,6 +921,13 @@ func (x *Flight) GetFate() FateKind {
 	return FateKind_FATE_KIND_UNSPECIFIED
 }
 
+func (x *Flight) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 var File_hookline_v1_redrive_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_redrive_proto_rawDesc = "" +
@@ -965,7 +983,7 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x13\n" +
 	"\x05up_to\x18\a \x01(\x04R\x04upTo\x12\x1c\n" +
-	"\tsequences\x18\b \x03(\x04R\tsequences\"\xce\x04\n" +
+	"\tsequences\x18\b \x03(\x04R\tsequences\"\xfb\x04\n" +
 	"\x0fRedriveProgress\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x04R\x04step\x12\x14\n" +
 	"\x05taken\x18\x02 \x01(\x04R\x05taken\x12\x1c\n" +
@@ -982,21 +1000,23 @@ const file_hookline_v1_redrive_proto_rawDesc = "" +
 	"\n" +
 	"last_error\x18\f \x01(\tR\tlastError\x12\x1d\n" +
 	"\n" +
-	"waiting_on\x18\r \x01(\tR\twaitingOn\x12\x1f\n" +
+	"waiting_on\x18\r \x01(\tR\twaitingOn\x12+\n" +
+	"\x11delivered_digests\x18\x11 \x03(\tR\x10deliveredDigests\x12\x1f\n" +
 	"\vstopped_for\x18\x0e \x01(\tR\n" +
 	"stoppedFor\x12!\n" +
 	"\fcancelled_by\x18\x0f \x01(\tR\vcancelledBy\x125\n" +
 	"\bended_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x1aO\n" +
 	"\fFlightsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.hookline.v1.FlightR\x05value:\x028\x01\"\xa5\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.hookline.v1.FlightR\x05value:\x028\x01\"\xbd\x01\n" +
 	"\x06Flight\x12\x14\n" +
 	"\x05route\x18\x01 \x01(\tR\x05route\x12\x12\n" +
 	"\x04runs\x18\x02 \x01(\bR\x04runs\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x12\x18\n" +
 	"\aletters\x18\x04 \x01(\x03R\aletters\x12\x14\n" +
 	"\x05heard\x18\x05 \x03(\tR\x05heard\x12)\n" +
-	"\x04fate\x18\x06 \x01(\x0e2\x15.hookline.v1.FateKindR\x04fate*\xae\x01\n" +
+	"\x04fate\x18\x06 \x01(\x0e2\x15.hookline.v1.FateKindR\x04fate\x12\x16\n" +
+	"\x06digest\x18\a \x01(\tR\x06digest*\xae\x01\n" +
 	"\bFateKind\x12\x19\n" +
 	"\x15FATE_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10FATE_KIND_SILENT\x10\x01\x12\x17\n" +
