@@ -158,6 +158,10 @@ func (f facts) stage(name bus.StageName) Stage {
 		Name: cmp.Or(name.Target, name.Route), Backlog: backlogOf(counted), PerSecond: counted.PerSecond, DeadLetters: counted.DeadLetters,
 		Waits: f.stops(name, counted),
 	}
+	// The jobs that a process has in hand then only wait for a probe to get through.
+	if slices.ContainsFunc(stage.Waits, func(wait Wait) bool { return wait.Reason == Held }) {
+		stage.Backlog.Queued, stage.Backlog.InWork = counted.Queued+counted.InWork, 0
+	}
 	if stage.Backlog.Total > 0 {
 		stage.OldestAt = counted.Oldest.UTC()
 	}

@@ -1,0 +1,25 @@
+package status
+
+import (
+	"testing"
+
+	"github.com/hookline/hookline/internal/bus"
+	pb "github.com/hookline/hookline/proto/hookline/v1"
+)
+
+func TestJobsThatWaitOnAHoldAreNotInWork(t *testing.T) {
+	t.Parallel()
+	name := bus.StageName{Route: "alerts"}
+	f := facts{
+		Count: bus.Count{Stages: map[bus.StageName]*bus.Backlog{name: {Queued: 1, InWork: 15}}},
+		plans: map[bus.StageName]*Plan{name: {Slots: 16, Services: []string{"model a", "model b"}}},
+		holds: map[string]*pb.Hold{"model a": {}},
+	}
+	if got := f.stage(name).Backlog; got != (Backlog{Total: 16, Queued: 1, InWork: 15}) {
+		t.Errorf("while the fallback works, the backlog is %+v", got)
+	}
+	f.holds["model b"] = &pb.Hold{}
+	if got := f.stage(name).Backlog; got != (Backlog{Total: 16, Queued: 16}) {
+		t.Errorf("while both are held, the backlog is %+v", got)
+	}
+}
