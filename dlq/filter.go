@@ -18,8 +18,12 @@ import (
 	"github.com/hookline/hookline/router"
 )
 
-// maxNamed keeps the ids of a selection within a URL.
-const maxNamed = 1000
+const (
+	// maxNamed keeps the ids of a selection within a URL.
+	maxNamed = 1000
+	// fewNamed are quicker to look up one by one than to pick from all letters.
+	fewNamed = 4
+)
 
 // Filter selects dead letters. The zero value selects all.
 type Filter struct {
@@ -145,18 +149,41 @@ func (q *Queue) fix(ctx context.Context, selection Selection) (snapshot, error) 
 		found[id] = false
 	}
 	var named snapshot
-	for letter, err := range q.outlines(ctx, all, 0) {
+	for letter, err := range q.candidates(ctx, all, selection.IDs) {
 		if err != nil {
 			return snapshot{}, err
 		}
 		if _, wanted := found[letter.GetId()]; wanted {
-			found[letter.GetId()], named.upTo, named.sequences = true, letter.Sequence, append(named.sequences, letter.Sequence)
+			found[letter.GetId()], named.sequences = true, append(named.sequences, letter.Sequence)
 		}
 	}
 	if missing := slices.IndexFunc(selection.IDs, func(id string) bool { return !found[id] }); missing >= 0 {
 		return snapshot{}, fmt.Errorf("%.80q: %w", selection.IDs[missing], bus.ErrNoLetter)
 	}
+	named.sequences = slices.Compact(slices.Sorted(slices.Values(named.sequences)))
+	named.upTo = slices.Max(named.sequences)
 	return named, nil
+}
+
+// candidates yields, in any order, some letters of a snapshot that include those with the ids.
+func (q *Queue) candidates(ctx context.Context, s snapshot, ids []string) iter.Seq2[bus.Letter, error] {
+	if len(ids) > fewNamed {
+		return q.outlines(ctx, s, 0)
+	}
+	return func(yield func(bus.Letter, error) bool) {
+		for _, id := range ids {
+			named, err := q.store.LettersNamed(ctx, id)
+			if err != nil {
+				yield(bus.Letter{}, err)
+				return
+			}
+			for _, letter := range named {
+				if s.has(letter) && !yield(letter, nil) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // query is the part of a snapshot that the broker can apply.

@@ -25,6 +25,7 @@ type letterReader interface {
 	LetterStock(ctx context.Context) (bus.LetterStock, error)
 	LetterExtent(ctx context.Context, knownRemoved uint64) (bus.LetterExtent, error)
 	Letters(ctx context.Context, query bus.LetterQuery) iter.Seq2[bus.Letter, error]
+	LettersNamed(ctx context.Context, id string) ([]bus.Letter, error)
 	LetterJob(ctx context.Context, letter bus.Letter) (*pb.Job, error)
 	ReadLetter(ctx context.Context, id string) (bus.Letter, *pb.Job, error)
 }

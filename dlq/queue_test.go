@@ -121,6 +121,17 @@ func TestAPurgeTakesNoMoreThanWasCounted(t *testing.T) {
 	g.wantListed(dlq.Filter{}, "b", "late")
 }
 
+func TestAPurgeByIDSparesTheOlderLetters(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.buryMany("alerts", 4)
+	all := g.list(dlq.Filter{})
+	if totals, err := g.queue.Purge(t.Context(), dlq.Selection{IDs: []string{all[3].ID, all[2].ID, all[3].ID}}); err != nil || totals.Purged != 2 {
+		t.Errorf("got %+v and %v", totals, err)
+	}
+	g.wantListed(dlq.Filter{}, all[0].DeliveryID, all[1].DeliveryID)
+}
+
 // Many letters go in one purge by subject, which must stop at the first that stays.
 func TestAPurgeSparesEachLetterAmongThoseThatItTakes(t *testing.T) {
 	t.Parallel()

@@ -192,12 +192,11 @@ func (b *Bus) ReadLetter(ctx context.Context, id string) (Letter, *pb.Job, error
 	return letter, job, err
 }
 
-func (b *Bus) findLetter(ctx context.Context, id string) (latest Letter, err error) {
+func (b *Bus) findLetter(ctx context.Context, id string) (Letter, error) {
 	if !isToken(id) {
 		return Letter{}, ErrNoLetter
 	}
-	filter := b.dead.subject(kindLetter, "*", "*", "*", "*", id[:len(deliveryTag(""))])
-	head, err := b.dead.last(ctx, filter)
+	head, err := b.dead.last(ctx, b.tagFilter(id))
 	if head == nil {
 		return Letter{}, cmp.Or(err, ErrNoLetter)
 	}
@@ -205,18 +204,32 @@ func (b *Bus) findLetter(ctx context.Context, id string) (latest Letter, err err
 		return letter, err
 	}
 	// Its delivery id has several letters.
-	for letter, err := range b.letters(ctx, filter, 0) {
+	named, err := b.LettersNamed(ctx, id)
+	if len(named) == 0 {
+		return Letter{}, cmp.Or(err, ErrNoLetter)
+	}
+	return named[len(named)-1], nil
+}
+
+// tagFilter matches the letters that share their delivery id with the one named.
+func (b *Bus) tagFilter(id string) string {
+	return b.dead.subject(kindLetter, "*", "*", "*", "*", id[:len(deliveryTag(""))])
+}
+
+// LettersNamed returns the letters with an id, oldest first. One that is being replaced is there twice.
+func (b *Bus) LettersNamed(ctx context.Context, id string) (named []Letter, _ error) {
+	if !isToken(id) {
+		return nil, nil
+	}
+	for letter, err := range b.letters(ctx, b.tagFilter(id), 0) {
 		if err != nil {
-			return Letter{}, err
+			return nil, err
 		}
 		if letter.GetId() == id {
-			latest = letter
+			named = append(named, letter)
 		}
 	}
-	if latest.Sequence == 0 {
-		return Letter{}, ErrNoLetter
-	}
-	return latest, nil
+	return named, nil
 }
 
 // ErrUnreadable means that a dead letter's own record is damaged.

@@ -89,7 +89,6 @@ type doomed struct {
 // RemoveLetters removes the letters of a query, up to a sequence, that match. It returns their number.
 func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64, match func(Letter) bool) (count int, err error) {
 	groups, pieces := map[LetterQuery]*doomed{}, []string{}
-	query.After = 0 // A purge takes all that comes before, so all of that must be seen.
 	for letter, err := range b.Letters(ctx, query) {
 		if err != nil {
 			return 0, err
@@ -99,7 +98,8 @@ func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64,
 		}
 		key := LetterQuery{Route: letter.GetRoute(), Target: letter.GetTarget(), Cause: letter.GetCause(), Runs: letter.GetTarget() == ""}
 		if groups[key] == nil {
-			groups[key] = &doomed{}
+			// A purge takes all that comes before, so none may follow letters that were not seen.
+			groups[key] = &doomed{spared: query.After > 0}
 		}
 		group := groups[key]
 		if !match(letter) {
