@@ -50,7 +50,7 @@ generate: ## Rebuild the Go code from proto/
 	cd proto && buf generate
 
 release-schema: ## Make the present proto/ what later changes must stay compatible with
-	cd proto && buf build --exclude-source-info --exclude-imports --output released.binpb
+	cd proto && buf build --exclude-source-info --output released.binpb
 
 generated: generate ## Fail if go.mod or the generated code is out of date
 	go mod tidy -diff
