@@ -105,7 +105,7 @@ func (e Exported) stored() (*pb.DeadLetter, *pb.Job, error) {
 	}
 	job := &pb.Job{}
 	if err := protojson.Unmarshal(e.State, job); err != nil {
-		return nil, nil, fmt.Errorf("state: %.200s", err)
+		return nil, nil, fmt.Errorf("state: %.200s", err.Error())
 	}
 	job.RunId, job.Route, job.DeliveryId, job.EventType, job.AcceptedAt = e.RunID, e.Route, e.DeliveryID, e.Event, stampOf(e.AcceptedAt)
 	job.Targets, job.Attempts = nil, nil

@@ -164,7 +164,7 @@ func parse(text []byte) (line Exported, err error) {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return line, fmt.Errorf("%s cannot be a JSON %s", cmp.Or(lastField(wrong.Field), "a letter"), wrong.Value)
 		}
-		return line, fmt.Errorf("it is not an exported letter: %.200s", err)
+		return line, fmt.Errorf("it is not an exported letter: %.200s", err.Error())
 	}
 	if decoder.InputOffset() < int64(len(text)) {
 		return line, errors.New("it goes on after its letter; put each on a line of its own")

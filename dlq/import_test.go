@@ -158,7 +158,7 @@ func TestEachBadLineIsNamedAndTheRestAreImported(t *testing.T) {
 		{edited(`"delivery_id":"a`, `"delivery_id":"`+strings.Repeat("a", 5000)), "4096 bytes"},
 		{edited(`"state":{`, `"state":{"nonsense":1,`), "state: "},
 		{edited(`"state":{`, `"state":{"redriven":{"only_target":">"},`), "not a valid name"},
-		{good[:strings.Index(good, `,"state"`)] + "}", "not those of `list`"},
+		{strings.Split(good, `,"state"`)[0] + "}", "not those of `list`"},
 		{"{", "it is not an exported letter"},
 	}
 	file := "\n"

@@ -99,7 +99,7 @@ func (q *Queue) add(ctx context.Context, stored *pb.Redrive, latest string, runn
 			forgotten = kept[i].GetId()
 			kept = slices.Delete(kept, i, i+1)
 		}
-		all.Redrives = append(kept, stored)
+		all.Redrives = slices.Insert(kept, len(kept), stored)
 		return added
 	})
 	if !added || err != nil {

@@ -63,7 +63,7 @@ func TestKafkaTakesARecordOnceThoughItsAnswerIsLost(t *testing.T) {
 			cluster.SetDown(true) // The request is still carried out.
 			cluster.SetDown(false)
 		}
-		return nil, nil, false
+		return nil, nil, false //nolint:nilnil // kfake then answers as usual.
 	})
 	reply, err := tr.sendWithin(t.Context(), sample)
 	if count := len(tries); err != nil || reply != "partition 0, offset 0" || count < 2 || <-tries != -1 {

@@ -18,8 +18,8 @@ func onTopic(topic, text string) target.Message {
 	return message
 }
 
-func resolving(topic string, recovery pb.Recovery) target.Message {
-	message := onTopic(topic, "resolved")
+func resolving(recovery pb.Recovery) target.Message {
+	message := onTopic("db", "resolved")
 	message.StandIn, message.Recovery = true, recovery
 	return message
 }
@@ -44,15 +44,15 @@ func TestATopicSharesAThreadUntilItRecovers(t *testing.T) {
 				}
 				return &post
 			}
-			send(resolving("db", pb.Recovery_RECOVERY_PARTIAL), nil)
+			send(resolving(pb.Recovery_RECOVERY_PARTIAL), nil)
 			db := send(onTopic("db", "db is down"), nil)
 			web := send(onTopic("web", "web is down"), nil)
 			send(onTopic("", "of no topic"), nil)
 			if analysis := send(onTopic("db", "the disk is full"), db); name == "email" && analysis.Title != "Re: db is down" {
 				t.Errorf("the subject is %q", analysis.Title)
 			}
-			send(resolving("db", pb.Recovery_RECOVERY_PARTIAL), db)
-			send(resolving("db", pb.Recovery_RECOVERY_FULL), db)
+			send(resolving(pb.Recovery_RECOVERY_PARTIAL), db)
+			send(resolving(pb.Recovery_RECOVERY_FULL), db)
 			send(onTopic("db", "db is down again"), nil)
 			send(onTopic("web", "web is still down"), web)
 
@@ -93,9 +93,9 @@ func TestATopicIsOneIncidentWhichOnlyAFullRecoveryResolves(t *testing.T) {
 	if !strings.HasPrefix(notice.Key, ownmark.AlertKeyPrefix) || analysis.Key != notice.Key || other.Key == notice.Key || analysis.Effects != nil {
 		t.Errorf("got %+v, %+v and %+v", notice, analysis, other)
 	}
-	full := resolving("db", pb.Recovery_RECOVERY_FULL)
+	full := resolving(pb.Recovery_RECOVERY_FULL)
 	full.Event = "resolved"
-	if !tr.Withholds(resolving("db", pb.Recovery_RECOVERY_PARTIAL)) || tr.Withholds(full) || tr.Declines(full) != "" {
+	if !tr.Withholds(resolving(pb.Recovery_RECOVERY_PARTIAL)) || tr.Withholds(full) || tr.Declines(full) != "" {
 		t.Error("want only the full recovery to be sent, whatever `when` says")
 	}
 	if post := tr.one(full); post.Key != notice.Key || !slices.Equal(post.Effects, []string{"resolve"}) {

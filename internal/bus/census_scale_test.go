@@ -51,24 +51,28 @@ func TestLooksAtAMillionJobs(t *testing.T) {
 				}
 				fillPlace(t, b, place, name, from, batch)
 			}
-			census := b.NewCensus()
-			for look, estimated := 1, true; estimated && look <= 40; look++ {
-				began := time.Now()
-				count, err := census.Take(t.Context(), expected)
-				must(t, err)
-				total := 0
-				estimated = false
-				for _, backlog := range count.Stages {
-					total, estimated = total+backlog.Total(), estimated || backlog.Estimated
-				}
-				t.Logf("count %d: %d jobs, estimated %t, in %s", look, total, estimated, time.Since(began))
-				if total < million*99/100 || total > million {
-					t.Fatal("the count is off")
-				}
-				estimated = estimated && (place != "lanes" || look < 2)
-			}
+			timeCensus(t, b, expected, million, place)
 			timeHistory(t, b, place == "events")
 		})
+	}
+}
+
+func timeCensus(t *testing.T, b *Bus, expected []StageName, stored int, place string) {
+	census := b.NewCensus()
+	for look, estimated := 1, true; estimated && look <= 40; look++ {
+		began := time.Now()
+		count, err := census.Take(t.Context(), expected)
+		must(t, err)
+		total := 0
+		estimated = false
+		for _, backlog := range count.Stages {
+			total, estimated = total+backlog.Total(), estimated || backlog.Estimated
+		}
+		t.Logf("count %d: %d jobs, estimated %t, in %s", look, total, estimated, time.Since(began))
+		if total < stored*99/100 || total > stored {
+			t.Fatal("the count is off")
+		}
+		estimated = estimated && (place != "lanes" || look < 2)
 	}
 }
 

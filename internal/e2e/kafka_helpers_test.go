@@ -20,8 +20,8 @@ const (
 	alertPartitions = 6
 )
 
-func newKafka(t *testing.T, options ...kfake.Opt) *kafkatest.Cluster {
-	return kafkatest.Start(t, append(options, kfake.SeedTopics(alertPartitions, "alerts"), kfake.SeedTopics(1, "results"))...)
+func newKafka(t *testing.T) *kafkatest.Cluster {
+	return kafkatest.Start(t, kfake.SeedTopics(alertPartitions, "alerts"), kfake.SeedTopics(1, "results"))
 }
 
 // auditRoute reads the topic of alerts.

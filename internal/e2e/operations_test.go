@@ -12,18 +12,17 @@ import (
 	"github.com/hookline/hookline/internal/status"
 )
 
-// awaitWait returns a route's runs, or its deliveries to a target, once status gives the reason and the backlog.
-func (p *process) awaitWait(route, target string, reason status.Reason, backlog int) (stage status.Stage) {
+// awaitWait returns once status gives the reason and the backlog for a route's runs, or its deliveries to a target.
+func (p *process) awaitWait(route, target string, reason status.Reason, backlog int) {
 	p.t.Helper()
 	eventually(p.t, fmt.Sprintf("%d jobs of %s %s to wait as %s", backlog, route, target, reason), func() bool {
 		report := runJSON[status.Report](p, "status", "--route", route)[0].Routes[0]
-		stage = report.Stage
+		stage := report.Stage
 		if i := slices.IndexFunc(report.Targets, func(s status.Stage) bool { return s.Name == target }); i >= 0 {
 			stage = report.Targets[i]
 		}
 		return stage.Backlog.Total == backlog && slices.ContainsFunc(stage.Waits, func(wait status.Wait) bool { return wait.Reason == reason })
 	})
-	return stage
 }
 
 func TestAPauseOutlastsKill9AndABacklogOutlastsItsRouteAndTarget(t *testing.T) {

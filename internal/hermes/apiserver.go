@@ -9,7 +9,7 @@ import (
 	"github.com/hookline/hookline/internal/config/tree"
 )
 
-const apiKeyVariable = "API_SERVER_KEY"
+const apiKeyVariable = "API_SERVER_KEY" //nolint:gosec // It is a name.
 
 // apiBlocks are where config.yaml may hold the API server's settings.
 var apiBlocks = []string{"gateway.api_server", "gateway.platforms.api_server", "platforms.api_server"}

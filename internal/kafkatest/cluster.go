@@ -42,8 +42,10 @@ func start(t testing.TB, server []kfake.Opt, client []kgo.Opt) *Cluster {
 	c.must(err)
 	t.Cleanup(c.Close)
 	c.Keys = fmt.Sprintf("brokers: %q", strings.Join(c.ListenAddrs(), ","))
-	c.options = append(client, kgo.SeedBrokers(c.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerLinger(0), kgo.MetadataMinAge(50*time.Millisecond))
+	c.options = append([]kgo.Opt{
+		kgo.SeedBrokers(c.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0), kgo.MetadataMinAge(50 * time.Millisecond),
+	}, client...)
 	c.Client = c.Connect()
 	return c
 }

@@ -43,7 +43,8 @@ func (s *Service) refuseLogin(request *kmsg.SASLAuthenticateRequest) kmsg.Respon
 	}
 }
 
-func (s *Service) produce(request *kmsg.ProduceRequest) (_ kmsg.Response, _ error, handled bool) { //nolint:staticcheck // kfake fixes the order.
+//nolint:nilnil // To kfake, no answer is no error.
+func (s *Service) produce(request *kmsg.ProduceRequest) (_ kmsg.Response, _ error, handled bool) {
 	topic := request.Topics[0]
 	refuse := func(why *kerr.Error) kmsg.Response {
 		return &kmsg.ProduceResponse{Version: request.Version, Topics: []kmsg.ProduceResponseTopic{{
