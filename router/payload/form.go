@@ -8,6 +8,7 @@ import (
 	"mime/multipart"
 	"net/url"
 	"slices"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,10 +35,10 @@ var (
 )
 
 // opensForm reports whether text starts with a field's name and "=". The name holds nothing
-// that JSON or XML would, however broken.
+// that JSON or XML would, however broken, and no control character, as Avro or Protobuf would.
 func opensForm(text []byte) bool {
 	end := bytes.IndexAny(text, `={}"':,<`+whitespace)
-	return end > 0 && text[end] == '='
+	return end > 0 && text[end] == '=' && !bytes.ContainsFunc(text[:end], unicode.IsControl)
 }
 
 func parseForm(body []byte, charset encoding.Encoding) ([]byte, error) {
