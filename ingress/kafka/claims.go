@@ -33,6 +33,8 @@ type claim struct {
 	// ended tells the reader to leave the rest to the next owner. It is not waited for: both store in
 	// offset order, and the store knows a duplicate.
 	ended atomic.Bool
+	// looksLeft counts down from a batch that did not inflate, until a poll brings that news, or records.
+	looksLeft atomic.Int32
 }
 
 // claims is the partitions that a member owns.

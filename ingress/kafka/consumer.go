@@ -85,6 +85,12 @@ func (c *consumer) keepMember(ctx, asking context.Context, seen *view) error {
 		c.member.leave()
 		c.member = nil
 	}
+	// A reader that is held back does not poll, so its silence says nothing.
+	if c.member != nil && !c.health.heldBack() && c.member.claims.stalled() {
+		c.log.Warn().Msg("a Kafka partition has stopped at a batch that does not inflate; joining the group again")
+		c.member.leave()
+		c.member = nil
+	}
 	if c.member == nil {
 		starts, err := c.fixStarts(asking, seen)
 		if err != nil {

@@ -37,6 +37,7 @@ type health struct {
 	mu                     sync.Mutex
 	now                    pb.KafkaReader
 	groupError, fetchError error
+	fetchErrorOf           partitionID
 	fetchErrorAt           time.Time
 	// warned means that the log has told of the present outage, and should tell of its end.
 	warned bool
@@ -70,8 +71,18 @@ func lasting(before *pb.KafkaTrouble, err error) *pb.KafkaTrouble {
 func (h *health) setLag(lag *int64)       { h.change(func() { h.now.Lag = lag }) }
 func (h *health) setGroupError(err error) { h.change(func() { h.groupError = err }) }
 
-func (h *health) setFetchError(err error) {
-	h.change(func() { h.fetchError, h.fetchErrorAt = err, time.Now() })
+// setFetchError lets only the partition that has failed end its error.
+func (h *health) setFetchError(of partitionID, err error) {
+	h.change(func() {
+		if err != nil || of == h.fetchErrorOf {
+			h.fetchError, h.fetchErrorOf, h.fetchErrorAt = err, of, time.Now()
+		}
+	})
+}
+
+func (h *health) heldBack() (held bool) {
+	h.change(func() { held = h.now.GetHeldBack() != nil })
+	return held
 }
 
 // noteLook takes the outcome of a look, and reports whether all is well with Kafka.

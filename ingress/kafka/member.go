@@ -148,9 +148,12 @@ func (m *member) sort(fetches kgo.Fetches) (items []*item) {
 }
 
 func (m *member) appendItems(items []*item, topic kgo.FetchTopic, fetched kgo.FetchPartition) []*item {
-	owned := m.claims.of(topic.Topic, fetched.Partition)
+	id, owned := partitionID{topic.Topic, fetched.Partition}, m.claims.of(topic.Topic, fetched.Partition)
+	if owned != nil && (len(fetched.Records) > 0 || errors.Is(fetched.Err, kgo.ErrMaxDecompress)) {
+		owned.looksLeft.Store(0)
+	}
 	if owned != nil && len(fetched.Records) > 0 {
-		m.health.setFetchError(nil)
+		m.health.setFetchError(id, nil)
 		if gone := min(fetched.LogStartOffset, fetched.Records[0].Offset) - owned.next; owned.next >= 0 && gone > 0 {
 			m.metrics.lost.Add(float64(gone))
 			m.health.noteLoss(fmt.Errorf("offsets %d to %d of topic %s, partition %d were deleted before they were read",
@@ -171,7 +174,7 @@ func (m *member) appendItems(items []*item, topic kgo.FetchTopic, fetched kgo.Fe
 		m.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{huge.Topic: {huge.Partition: {Epoch: huge.Epoch, Offset: huge.NextOffset}}})
 		items, owned.next = append(items, skippedBatch(huge, topic.TopicID, owned)), huge.NextOffset
 	default:
-		m.health.setFetchError(m.cluster.Judge(fmt.Errorf("partition %d of topic %s: %w", fetched.Partition, topic.Topic, fetched.Err)))
+		m.health.setFetchError(id, m.cluster.Judge(fmt.Errorf("partition %d of topic %s: %w", fetched.Partition, topic.Topic, fetched.Err)))
 	}
 	return items
 }

@@ -41,7 +41,8 @@ func shakeKafka(t *testing.T, rounds, recordsPerBurst int) {
 	for round := range rounds {
 		victim, other := readers[round%2], readers[1-round%2]
 		eventually(t, "both readers to be in the group", func() bool { return cluster.Members(auditGroup) == 2 })
-		// This also waits out the rebalance: kfake never answers a member whose leader dies amid one.
+		// This also waits out the rebalance: if the leader dies amid one, kfake leaves the other
+		// member unanswered, which joins again only after a minute.
 		before, otherBefore := victim.kafkaRecords("accepted"), other.kafkaRecords("accepted")
 		eventually(t, "each reader to store a record", func() bool {
 			burst()
