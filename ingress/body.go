@@ -20,14 +20,15 @@ const (
 	// maxBodyLimit lets the budget hold a body twice: as sent and inflated.
 	maxBodyLimit setting.Bytes = 60 << 20
 
-	earnestBytes = 1 << 20
+	earnestBytes = 512 << 10
 
 	slowUpload = time.Second
 	// A body has readTimeout to arrive, and a second more for each MiB.
 	readTimeout = 10 * time.Second
 
-	// Larger buffers are left to the collector, so that one large body does not stay in memory.
-	maxPooledBytes = 256 << 10
+	// Larger buffers have a pool of their own, which the collector empties soon after the last
+	// large body. Small requests would keep them in use for ever.
+	maxSmallBytes = 256 << 10
 )
 
 // body is a request's bytes, which are lent until release.
@@ -38,7 +39,10 @@ type body struct {
 	reader metered
 }
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var (
+	buffers      = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	largeBuffers sync.Pool
+)
 
 // bodyTerms is how a request's body is to be read.
 type bodyTerms struct {
@@ -117,18 +121,32 @@ func (b *body) fill(buffer **bytes.Buffer, from io.Reader, limit, claimed int64)
 			return errBusy
 		}
 		b.reader.paid = true
-		(*buffer).Grow(int(rest) + bytes.MinRead)
+		*buffer = enlarged(*buffer, int(claimed)+bytes.MinRead)
 	}
 	_, err := (*buffer).ReadFrom(&b.reader)
 	return err
 }
 
+// enlarged moves a buffer's content to one that holds size bytes, and not far more.
+func enlarged(from *bytes.Buffer, size int) *bytes.Buffer {
+	to, ok := largeBuffers.Get().(*bytes.Buffer)
+	if !ok || to.Cap() < size || to.Cap() > 2*size {
+		to = bytes.NewBuffer(make([]byte, 0, size))
+	}
+	to.Write(from.Bytes())
+	return to
+}
+
 func (b *body) release() {
 	b.share.release()
 	for _, buffer := range [...]*bytes.Buffer{b.sent, b.inflated} {
-		if buffer != nil && buffer.Cap() <= maxPooledBytes {
-			buffer.Reset()
+		if buffer == nil {
+			continue
+		}
+		if buffer.Reset(); buffer.Cap() <= maxSmallBytes {
 			buffers.Put(buffer)
+		} else if buffer.Cap() > earnestBytes {
+			largeBuffers.Put(buffer)
 		}
 	}
 	b.sent, b.inflated = nil, nil
