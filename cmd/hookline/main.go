@@ -5,10 +5,8 @@ import (
 	"os"
 
 	"github.com/hookline/hookline/internal/cli"
-	"github.com/hookline/hookline/internal/gcpace"
 )
 
 func main() {
-	gcpace.Start()
 	os.Exit(cli.Main())
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"container/list"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
@@ -25,9 +26,12 @@ func newCrowd(limit int) *crowd { return &crowd{limit: limit, open: map[net.Conn
 
 // note is an [http.Server.ConnState].
 func (c *crowd) note(conn net.Conn, state http.ConnState) {
-	if surplus := c.move(conn, state); surplus != nil {
-		// Closing TLS writes to the peer, which the server's accepting loop must not wait for.
-		go surplus.Close()
+	surplus := c.move(conn, state)
+	if secured, ok := surplus.(*tls.Conn); ok {
+		surplus = secured.NetConn() // Closing TLS would wait for the peer to take a farewell.
+	}
+	if surplus != nil {
+		_ = surplus.Close()
 	}
 }
 

@@ -35,7 +35,7 @@ func listen(ctx context.Context, s portSettings, log zerolog.Logger) (*port, err
 		WriteTimeout: 2 * time.Minute,
 		// Above the minute after which most load balancers drop an idle connection themselves.
 		IdleTimeout:    75 * time.Second,
-		MaxHeaderBytes: 32 << 10,
+		MaxHeaderBytes: 16 << 10,
 		ConnState:      newCrowd(maxConnections).note,
 		ErrorLog:       stdlog.New(serverLog{log}, "", 0),
 	}

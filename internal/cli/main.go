@@ -5,11 +5,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/hookline/hookline/internal/gcpace"
 )
 
 // Main is the whole program: it runs this process's command line, and returns the exit status.
 // It is here so that a test binary can run as hookline.
 func Main() int {
+	gcpace.Start()
 	stops := make(chan os.Signal, 2)
 	signal.Notify(stops, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := context.WithCancel(context.Background())

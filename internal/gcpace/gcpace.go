@@ -19,6 +19,10 @@ const (
 	minPercent = 15
 	// maxPercent keeps the runtime's least heap, which is 4 MiB for each 100, within the allowance.
 	maxPercent = 800
+	// A burst outruns a percentage that was set for the calm before it. A limit does not, and it
+	// makes the runtime give freed memory back at once. It rises with what is really in use.
+	leastLimit   = 320 << 20
+	limitPercent = 150
 )
 
 // Start paces the collector for the rest of the process's life, unless GOGC is set.
@@ -31,7 +35,11 @@ func Start() {
 func pace(struct{}) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(samples)
-	debug.SetGCPercent(percent(int64(samples[0].Value.Uint64() + samples[1].Value.Uint64()))) //nolint:gosec // No heap is that large.
+	live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64()) //nolint:gosec // No heap is that large.
+	debug.SetGCPercent(percent(live))
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(max(leastLimit, live/100*limitPercent))
+	}
 	// The next collection finds this unreachable, which calls pace again.
 	runtime.AddCleanup(new([32]byte), pace, struct{}{})
 }
