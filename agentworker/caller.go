@@ -75,7 +75,7 @@ func (r *run) withCaller(request model.Request) model.Request {
 	}
 	request.System = paragraphs(request.System, c.GetInstructions())
 	request.Turns = slices.Concat(c.history, request.Turns)
-	request.Temperature = c.Temperature
+	request.Temperature, request.CountStopped = c.Temperature, true
 	if own := c.GetMaxOutputTokens(); own > 0 {
 		request.MaxOutputTokens = min(own, request.MaxOutputTokens)
 	}

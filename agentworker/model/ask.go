@@ -31,6 +31,8 @@ type Request struct {
 	MaxOutputTokens int64
 	// TakeCutShort makes a text that stops at the cap an answer, and not an error.
 	TakeCutShort bool
+	// CountStopped gives a call that is cancelled an estimated usage, so that hanging up is no way round a budget.
+	CountStopped bool
 	// Temperature, if set, replaces the model's own.
 	Temperature *float64
 	// Show, if set, is given the answer's text piece by piece, as the model writes it.
@@ -90,7 +92,7 @@ func (m *Model) Ask(ctx context.Context, request Request) (Answer, error) {
 		switch {
 		case errors.Is(err, outbound.ErrNoAnswerInTime):
 			return unfinished, fault.New(fault.Retry, fault.Timeout, "%w", err) // and not repeated without end
-		case text.shown.Len() > 0:
+		case text.shown.Len() > 0, q.CountStopped && errors.Is(err, context.Canceled):
 			return unfinished, err
 		case m.giveWay(&q, err):
 		case q.Temperature != nil && errors.Is(err, errParameter):

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/openai/openai-go/v3/packages/ssestream"
 	"github.com/tidwall/gjson"
@@ -13,6 +14,9 @@ import (
 
 // A streamed answer is put together into the body that the API would have sent whole. So there is
 // one reading of errors, endings, calls and usage.
+
+// lingerTime is how long a server may keep a stream open after its last event.
+const lingerTime = 250 * time.Millisecond
 
 // gatherer puts one API's events together.
 type gatherer interface {
@@ -48,10 +52,15 @@ func (p *progress) fold(into gatherer) outbound.Fold {
 		events := ssestream.NewDecoder(response)
 		for events.Next() {
 			event := gjson.ParseBytes(events.Event().Data)
-			if reported(event.Get("error")) {
-				return []byte(event.Raw), nil
+			if report := errorIn(events.Event(), event); report != nil {
+				return report, nil
 			}
-			p.add(into.add(event))
+			if p.add(into.add(event)); isLast(event) {
+				linger := time.AfterFunc(lingerTime, func() { _ = response.Body.Close() })
+				_, _ = io.Copy(io.Discard, response.Body) // Only a body that has ended frees its connection for the next call.
+				linger.Stop()
+				break
+			}
 		}
 		if body := into.body(); body != nil {
 			return body, nil
@@ -61,6 +70,29 @@ func (p *progress) fold(into gatherer) outbound.Fold {
 		}
 		return nil, io.ErrUnexpectedEOF
 	}
+}
+
+// errorIn returns the body that an event which reports an error amounts to, or nil. Servers follow one
+// with [DONE], so half an answer would else pass for the whole.
+func errorIn(frame ssestream.Event, event gjson.Result) []byte {
+	switch {
+	case reported(event.Get("error")):
+		return []byte(event.Raw)
+	case frame.Type != "error" && event.Get("type").Str != "error" && event.Get("object").Str != "error":
+		return nil
+	case event.IsObject():
+		return []byte(`{"error":` + event.Raw + "}")
+	}
+	return append(gjson.AppendJSONString([]byte(`{"error":{"message":`), string(frame.Data)), "}}"...)
+}
+
+// isLast knows the closing event of every API.
+func isLast(event gjson.Result) bool {
+	switch event.Get("type").Str {
+	case "message_stop", "response.completed", "response.incomplete", "response.failed":
+		return true
+	}
+	return strings.HasPrefix(event.Raw, chatDone)
 }
 
 // responsesGatherer has little to do, since the last event holds the whole answer.
@@ -81,8 +113,6 @@ func (g *responsesGatherer) add(event gjson.Result) string {
 		}
 	case "response.completed", "response.incomplete", "response.failed":
 		g.whole = []byte(event.Get("response").Raw)
-	case "error":
-		g.whole = []byte(`{"error":` + event.Raw + "}")
 	}
 	return ""
 }

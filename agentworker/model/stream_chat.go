@@ -9,6 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+const chatDone = "[DONE]"
+
 type chatStreamOptions struct {
 	IncludeUsage bool `json:"include_usage"`
 }
@@ -30,7 +32,7 @@ func gatherChat() gatherer { return &chatGatherer{callAt: map[int64]int{}} }
 
 func (g *chatGatherer) add(event gjson.Result) string {
 	choice := event.Get("choices.0")
-	g.done = g.done || strings.HasPrefix(event.Raw, "[DONE]")
+	g.done = g.done || strings.HasPrefix(event.Raw, chatDone)
 	g.finish = cmp.Or(choice.Get("finish_reason").Str, g.finish)
 	keepObject(&g.usage, event.Get("usage"))
 	keepObject(&g.hermes, event.Get("hermes"))

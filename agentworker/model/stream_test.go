@@ -1,9 +1,14 @@
 package model_test
 
 import (
+	"context"
+	"errors"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -11,6 +16,7 @@ import (
 	"github.com/hookline/hookline/agentworker/model/modeltest"
 	"github.com/hookline/hookline/internal/fault"
 	"github.com/hookline/hookline/internal/outbound"
+	"github.com/hookline/hookline/internal/secret"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -95,5 +101,67 @@ func TestAServerThatRefusesToStreamIsAskedPlainly(t *testing.T) {
 	_, shown, err := askLive(t, server, "", true)
 	if calls := server.Calls(); err != nil || len(shown) != 1 || !calls[0].Stream || calls[1].Stream {
 		t.Errorf("showed %q, %v", shown, err)
+	}
+}
+
+// servedBy returns a model whose server is one function.
+func servedBy(t *testing.T, serve http.HandlerFunc) *model.Model {
+	t.Helper()
+	server, client := httptest.NewServer(serve), outbound.New()
+	t.Cleanup(server.Close)
+	t.Cleanup(client.Close)
+	m, err := model.New(model.Config{BaseURL: secret.New(server.URL), Model: "simple"}, client)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func TestASimpleServerIsUnderstood(t *testing.T) {
+	t.Parallel()
+	const (
+		events = "text/event-stream"
+		text   = `data: {"choices":[{"delta":{"content":"Yes."}}]}` + "\n\n"
+		done   = "data: [DONE]\n\n"
+	)
+	for name, test := range map[string]struct {
+		label, body, failure string
+		staysOpen            bool
+	}{
+		"JSON labelled as events": {label: events, body: `{"choices":[{"message":{"content":"Yes."}}]}`},
+		"events labelled as JSON": {label: "application/json", body: text + done},
+		"open after the end":      {label: events, body: text + done, staysOpen: true},
+		"an error event":          {label: events, body: text + "event: error\ndata: no memory\n\n" + done, failure: "no memory"},
+		"an error object":         {label: events, body: text + `data: {"object":"error","message":"no memory"}` + "\n\n" + done, failure: "no memory"},
+	} {
+		m := servedBy(t, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.Header().Set("Content-Type", test.label)
+			if _, _ = io.WriteString(w, test.body); test.staysOpen {
+				_ = http.NewResponseController(w).Flush()
+				<-r.Context().Done()
+			}
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		answer, err := m.Ask(ctx, model.Request{Turns: []*pb.Turn{{Role: pb.Role_ROLE_USER, Text: "Well?"}}, Show: func(string) {}})
+		if test.failure == "" && answer.Turn.GetText() != "Yes." || test.failure != "" && (err == nil || !strings.Contains(err.Error(), test.failure)) ||
+			answer.Usage.GetOutputTokens() == 0 || ctx.Err() != nil {
+			t.Errorf("%s: got %v, %v, %v", name, answer, err, ctx.Err())
+		}
+		cancel()
+	}
+}
+
+func TestAStoppedCallIsCounted(t *testing.T) {
+	t.Parallel()
+	ctx, stop := context.WithCancelCause(t.Context())
+	m := servedBy(t, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		stop(errors.New("stopped"))
+		<-r.Context().Done()
+	})
+	answer, err := m.Ask(ctx, model.Request{Turns: []*pb.Turn{{Role: pb.Role_ROLE_USER, Text: "Well?"}}, CountStopped: true})
+	if err == nil || answer.Usage.GetInputTokens() == 0 {
+		t.Errorf("got %v, %v", answer, err)
 	}
 }

@@ -1,6 +1,8 @@
 package outbound
 
 import (
+	"bufio"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -9,7 +11,8 @@ import (
 // streamOverhead is about how much longer a reply gets when each few bytes are an event.
 const streamOverhead = 16
 
-// Fold reads a stream of server-sent events, and returns the reply that it amounts to.
+// Fold reads a stream of server-sent events, and returns the reply that it amounts to. Closing the
+// body ends a read that waits.
 type Fold func(events *http.Response) ([]byte, error)
 
 // Folding returns an endpoint that gives fold each successful event stream as it arrives. What fold
@@ -21,13 +24,37 @@ func (e *Endpoint) Folding(fold Fold) *Endpoint {
 }
 
 func (e *Endpoint) readReply(response *http.Response) ([]byte, error) {
-	if e.fold == nil || !succeeded(response.StatusCode) || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+	if e.fold == nil || !succeeded(response.StatusCode) {
 		return e.read(response.Body)
 	}
-	limited := &io.LimitedReader{R: response.Body, N: e.options.MaxReply * streamOverhead}
-	whole, err := e.fold(&http.Response{Header: response.Header, Body: io.NopCloser(limited)})
+	body := bufio.NewReader(response.Body)
+	streams, err := holdsEvents(body, response.Header)
+	if err != nil {
+		return nil, err
+	}
+	if !streams {
+		return e.read(body)
+	}
+	limited := &io.LimitedReader{R: body, N: e.options.MaxReply * streamOverhead}
+	whole, err := e.fold(&http.Response{Body: struct {
+		io.Reader
+		io.Closer
+	}{limited, response.Body}})
 	if limited.N == 0 || int64(len(whole)) > e.options.MaxReply {
 		return nil, errTooLong
 	}
 	return whole, err
+}
+
+// holdsEvents believes a body's start before its Content-Type, which simple servers get wrong both ways.
+func holdsEvents(body *bufio.Reader, header http.Header) (bool, error) {
+	peeked, err := body.Peek(len("event:"))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	start := strings.TrimSpace(string(peeked))
+	if field, _, found := strings.Cut(start, ":"); found && (field == "data" || field == "event" || field == "") {
+		return true, nil
+	}
+	return !strings.HasPrefix(start, "{") && strings.HasPrefix(header.Get("Content-Type"), "text/event-stream"), nil
 }
