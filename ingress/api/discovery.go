@@ -37,10 +37,13 @@ type modelView struct {
 	OwnedBy string `json:"owned_by"`
 	// Root is the key's model, which every name stands for.
 	Root string `json:"root"`
+	// Hermes has these two, and they are always empty.
+	Parent     *string    `json:"parent"`
+	Permission []struct{} `json:"permission"`
 }
 
 func (x *exchange) modelNamed(name string) modelView {
-	return modelView{name, "model", startedAt.Unix(), platform, x.key.model}
+	return modelView{name, "model", startedAt.Unix(), platform, x.key.model, nil, []struct{}{}}
 }
 
 func (x *exchange) listModels() error {
@@ -70,6 +73,8 @@ type capabilitiesView struct {
 	Runtime struct {
 		Mode          string `json:"mode"`
 		ToolExecution string `json:"tool_execution"`
+		// SplitRuntime would mean that tools run at the caller's.
+		SplitRuntime bool `json:"split_runtime"`
 	} `json:"runtime"`
 	Features map[string]any `json:"features"`
 	Limits   struct {
@@ -94,7 +99,9 @@ type idempotencyView struct {
 const (
 	present = "chat_completions chat_completions_streaming responses_api responses_streaming structured_output " +
 		"run_submission run_status run_events_sse run_stop run_approval_response approval_events"
-	absent = "run_steer tool_progress_events session_resources model_options reasoning_streaming skills_api jobs_admin"
+	absent = "run_steer tool_progress_events session_resources model_options reasoning_streaming skills_api jobs_admin " +
+		"session_chat session_chat_streaming session_fork session_model_lock run_unknown_resolution " +
+		"admin_config_rw memory_write_api audio_api realtime_voice"
 )
 
 func (x *exchange) capabilities() error {
@@ -103,7 +110,7 @@ func (x *exchange) capabilities() error {
 	view.Runtime.Mode, view.Runtime.ToolExecution = "server_agent", "server"
 	view.Limits.MaxBodyBytes, view.Limits.MaxQueued, view.Limits.MaxWaitSeconds = maxBodyBytes, x.key.maxQueued, x.key.maxWait.Seconds()
 	view.Features = map[string]any{
-		"cors": len(x.access.Load().Origins) > 0, "session_continuity_header": sessionHeader,
+		"cors": len(x.access.Load().Origins) > 0, "session_continuity_header": sessionHeader, "session_key_header": sessionKeyHeader,
 		"runs_idempotency": idempotencyView{true, true, idempotencyWindow.Seconds()},
 	}
 	for names, has := range map[string]bool{present: true, absent: false} {

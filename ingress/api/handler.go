@@ -110,6 +110,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Cache-Control", "no-store")
 	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
 	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("X-Frame-Options", "DENY")
+	header.Set("Referrer-Policy", "no-referrer")
 	h.mux.ServeHTTP(w, r)
 }
 
@@ -134,7 +136,7 @@ func (x *exchange) admit(at endpoint) error {
 			return refuse(http.StatusForbidden, "origin_not_allowed", "Web pages at %.200q may not call this API; list the origin under api.cors_origins.", origin)
 		}
 		header.Set("Access-Control-Allow-Origin", origin)
-		header.Set("Access-Control-Expose-Headers", "Retry-After, Idempotency-Replayed, X-Should-Retry, "+sessionHeader)
+		header.Set("Access-Control-Expose-Headers", "Retry-After, Idempotency-Replayed, X-Should-Retry, "+sessionHeader+", "+sessionKeyHeader)
 		if x.r.Method == http.MethodOptions {
 			header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE, OPTIONS")
 			// The official SDKs send headers of their own, which change with each version.
@@ -146,7 +148,7 @@ func (x *exchange) admit(at endpoint) error {
 	if !at.open {
 		if x.key = access.keyFor(x.r.Header.Get("Authorization")); x.key == nil {
 			header.Set("WWW-Authenticate", "Bearer")
-			return refuse(http.StatusUnauthorized, "invalid_api_key", "Invalid API key. Send API_SERVER_KEY, or a key under api.keys, as Authorization: Bearer KEY.")
+			return refuse(http.StatusUnauthorized, "gateway_auth_failed", "Invalid gateway API key. Send API_SERVER_KEY, or a key under api.keys, as Authorization: Bearer KEY.")
 		}
 	}
 	return at.serve(x)

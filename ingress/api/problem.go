@@ -42,9 +42,12 @@ func (p *problem) Error() string { return p.Message }
 
 func refuse(status int, code, format string, args ...any) *problem {
 	p := &problem{Message: fmt.Sprintf(format, args...), Type: "invalid_request_error", Code: code, status: status}
-	if status == http.StatusTooManyRequests {
+	switch {
+	case status == http.StatusUnauthorized:
+		p.Type = "gateway_auth_error"
+	case status == http.StatusTooManyRequests:
 		p.Type = "rate_limit_error"
-	} else if status >= http.StatusInternalServerError {
+	case status >= http.StatusInternalServerError:
 		p.Type = "server_error"
 	}
 	return p

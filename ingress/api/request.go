@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	sessionHeader  = "X-Hermes-Session-Id"
-	maxNameBytes   = 256
-	maxSchemaBytes = 64 << 10
-	maxMessages    = 10_000
-	maxParts       = 1000
+	sessionHeader    = "X-Hermes-Session-Id"
+	sessionKeyHeader = "X-Hermes-Session-Key"
+	maxNameBytes     = 256
+	maxSchemaBytes   = 64 << 10
+	maxMessages      = 10_000
+	maxParts         = 1000
 	// OpenAI's limits.
 	maxMetadata      = 16
 	maxMetadataBytes = 2048
@@ -49,7 +50,11 @@ const (
 // newRequest reads what the endpoints have in common.
 func (x *exchange) newRequest(kind pb.CallKind, p params) *request {
 	r := &request{call: &pb.Call{Kind: kind}, prompt: &pb.CallPrompt{}, idempotencyKey: x.r.Header.Get("Idempotency-Key")}
-	session := cmp.Or(x.r.Header.Get(sessionHeader), x.r.Header.Get("X-Hermes-Session-Key"))
+	session := x.r.Header.Get(sessionHeader)
+	// A chat client sends one session key for all of a person's chats, which must stay apart.
+	if kind != pb.CallKind_CALL_KIND_CHAT {
+		session = cmp.Or(session, x.r.Header.Get(sessionKeyHeader))
+	}
 	if r.call.Conversation = session; len(session) > maxNameBytes || !utf8.ValidString(session) {
 		p.refuse(refuse(http.StatusBadRequest, "invalid_session", "A session's name must be UTF-8, of %d bytes at most.", maxNameBytes))
 	}

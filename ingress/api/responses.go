@@ -161,6 +161,9 @@ func responseOf(job *pb.Job) *response {
 		Output: []item{}, PreviousResponseID: call.GetPreviousId(), Conversation: conversationRef{call.GetConversation()},
 		Store: !call.GetUnstored(), Metadata: call.GetMetadata(), Tools: []struct{}{}, ToolChoice: "auto",
 	}
+	if r.Metadata == nil {
+		r.Metadata = map[string]string{}
+	}
 	if job.GetResult() == nil {
 		return r
 	}

@@ -25,12 +25,14 @@ type runStatus struct {
 
 // runOutcome has output only for a run that completed.
 type runOutcome struct {
-	Output    *string    `json:"output,omitempty"`
-	Error     string     `json:"error,omitempty"`
-	ErrorCode string     `json:"error_code,omitempty"`
-	Usage     *usage     `json:"usage,omitempty"`
-	Runtime   runRuntime `json:"runtime,omitzero"`
-	Completed *bool      `json:"completed,omitempty"`
+	Output      *string    `json:"output,omitempty"`
+	Error       string     `json:"error,omitempty"`
+	ErrorCode   string     `json:"error_code,omitempty"`
+	Usage       *usage     `json:"usage,omitempty"`
+	Runtime     runRuntime `json:"runtime,omitzero"`
+	Completed   *bool      `json:"completed,omitempty"`
+	Partial     *bool      `json:"partial,omitempty"`
+	Interrupted *bool      `json:"interrupted,omitempty"`
 }
 
 type runRuntime struct {
@@ -142,8 +144,10 @@ func (x *exchange) statusOf(job *pb.Job) (status runStatus, err error) {
 
 func outcomeOf(result *pb.Job) (status string, outcome runOutcome) {
 	outcome = runOutcome{Usage: usageOf(result), Runtime: runRuntime{result.GetResult().GetUsage().GetModel()}, Completed: new(false)}
+	stopped := result.GetCall().GetEnd().GetEnding() == pb.CallEnding_CALL_ENDING_CANCELLED
+	outcome.Partial, outcome.Interrupted = new(isCutShort(result)), &stopped
 	switch failure := failureOf(result); {
-	case result.GetCall().GetEnd().GetEnding() == pb.CallEnding_CALL_ENDING_CANCELLED:
+	case stopped:
 		return "cancelled", outcome
 	case failure != nil:
 		outcome.Error, outcome.ErrorCode = failure.Message, failure.Code

@@ -25,10 +25,10 @@ const (
 	raceRetry = 5 * time.Millisecond
 )
 
-var kinds = map[pb.CallKind]struct{ prefix, eventType string }{
-	pb.CallKind_CALL_KIND_RESPONSE: {"resp_", "response"},
-	pb.CallKind_CALL_KIND_CHAT:     {"chatcmpl-", "chat.completion"},
-	pb.CallKind_CALL_KIND_RUN:      {"run_", "run"},
+var kinds = map[pb.CallKind]struct{ prefix, eventType, conflictCode string }{
+	pb.CallKind_CALL_KIND_RESPONSE: {"resp_", "response", "admission_conflict"},
+	pb.CallKind_CALL_KIND_CHAT:     {"chatcmpl-", "chat.completion", "admission_conflict"},
+	pb.CallKind_CALL_KIND_RUN:      {"run_", "run", "idempotency_key_conflict"},
 }
 
 // ticket is a call that is stored.
@@ -64,6 +64,7 @@ func (x *exchange) submit(kind pb.CallKind, parse func(*request, params)) (*tick
 		if err == nil {
 			t.event.Work = nil
 			x.w.Header().Set(sessionHeader, sessionOf(t.event))
+			x.w.Header()[sessionKeyHeader] = x.r.Header.Values(sessionKeyHeader)
 		}
 		if !errors.Is(err, bus.ErrDuplicate) {
 			return t, err
@@ -88,7 +89,7 @@ func (x *exchange) replay(ctx context.Context, r *request, stem string) (t *tick
 	case earlier == nil:
 		return nil, err
 	case !bytes.Equal(earlier.GetCall().GetFingerprint(), r.call.GetFingerprint()):
-		return nil, refuse(http.StatusConflict, "idempotency_key_conflict", "This Idempotency-Key was used for another request; send a new key.").asFinal()
+		return nil, refuse(http.StatusConflict, kinds[r.call.GetKind()].conflictCode, "This Idempotency-Key was used for another request; send a new key.").asFinal()
 	}
 	if err := x.checkNotDeleted(ctx, earlier.GetRunId()); err != nil {
 		return nil, err

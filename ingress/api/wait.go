@@ -84,9 +84,8 @@ func (x *exchange) follow(t *ticket, tell func(bus.Standing) error) (*pb.Job, er
 		if news.Attended || len(news.Entries) > 0 {
 			attendedAt = time.Now()
 		}
-		// One from before this request says nothing of how the model is now.
-		if setback := news.Last.GetSetback(); setback.GetFailures() >= maxSetbacks && news.Last.GetUnixMillis() >= began.UnixMilli() {
-			return nil, &gaveUp{fault.Cause(setback.GetCause()), "The model keeps failing: " + setback.GetError() + "."}
+		if why := x.patienceWith(news.Last, began); why != nil {
+			return nil, why
 		}
 		if idle := time.Since(attendedAt); idle > time.Second {
 			if why := x.patienceAfter(ctx, idle, news, err); why != nil {
@@ -94,6 +93,20 @@ func (x *exchange) follow(t *ticket, tell func(bus.Standing) error) (*pb.Job, er
 			}
 		}
 	}
+}
+
+// patienceWith is nil unless the journal's last entry is a failure whose retry is not worth waiting for.
+func (x *exchange) patienceWith(last *pb.JournalEntry, began time.Time) *gaveUp {
+	setback := last.GetSetback()
+	switch cause := fault.Cause(setback.GetCause()); {
+	case last.GetUnixMillis() < began.UnixMilli():
+		// One from before this request says nothing of how the model is now.
+	case setback.GetFailures() >= maxSetbacks:
+		return &gaveUp{cause, "The model keeps failing: " + setback.GetError() + "."}
+	case cause == fault.Timeout && time.Since(began) >= x.key.maxWait:
+		return &gaveUp{cause, "The request timed out: " + setback.GetError() + "."}
+	}
+	return nil
 }
 
 // patienceAfter is nil for as long as a call that no worker has is worth waiting for.

@@ -121,12 +121,16 @@ func TestTheAPIRefusesWhatItCannotHonour(t *testing.T) {
 	d.wantError(http.StatusRequestEntityTooLarge, "body_too_large", "/v1/runs", strings.Repeat(" ", 10_000_001), "Expect", "100-continue")
 	d.wantError(http.StatusNotFound, "run_not_found", "/v1/runs/%3E", "")
 	for _, path := range []string{"/v1/models", "/v1/capabilities", "POST /v1/runs", "POST /v1/responses", "/v1/other"} {
-		d.wantError(http.StatusUnauthorized, "invalid_api_key", path, "", "Authorization", "")
-		d.as(serverKey+"x").wantError(http.StatusUnauthorized, "invalid_api_key", path, "")
+		d.wantError(http.StatusUnauthorized, "gateway_auth_failed", path, "", "Authorization", "")
+		d.as(serverKey+"x").wantError(http.StatusUnauthorized, "gateway_auth_failed", path, "")
 	}
 	wantSame(d, "calls of the model", len(f.model.Calls()), 0)
 	d.as("").want(http.StatusOK, "/health", "")
 	d.want(http.StatusOK, "/v1/chat/completions", "\ufeff{"+user+`,"n":1,"top_p":1.0,"stop":null,"user":"lee"}`)
+	for range 2 {
+		chat := d.want(http.StatusOK, "/v1/chat/completions", `{"messages":[{"role":"user","content":"recall"}]}`, "X-Hermes-Session-Key", "lee")
+		wantSame(d, "a chat under a session key", chat.Get("choices.0.message.content").Str, "|recall")
+	}
 
 	d.wantError(http.StatusForbidden, "origin_not_allowed", "/v1/models", "", "Origin", "https://other.example.com")
 	preflight := d.wantAnswer(http.StatusOK, d.as("").ask("OPTIONS /v1/responses", "", "Origin", "https://chat.example.com"))
@@ -179,7 +183,8 @@ func TestAnIdempotencyKeySharesOneExecutionOverARestart(t *testing.T) {
 	d.stream("/v1/responses", `{"input":"once","conversation":"c","stream":true}`, "Idempotency-Key", "k").readUntil("echo: once")
 	wantSame(d, "replay", d.want(http.StatusAccepted, "/v1/runs", `{"input":"run"}`, "Idempotency-Key", "k").Raw,
 		`{"run_id":"`+run+`","status":"completed","replayed":true}`)
-	d.wantError(http.StatusConflict, "idempotency_key_conflict", "/v1/responses", `{"input":"other"}`, "Idempotency-Key", "k")
+	d.wantError(http.StatusConflict, "admission_conflict", "/v1/responses", `{"input":"other"}`, "Idempotency-Key", "k")
+	d.wantError(http.StatusConflict, "idempotency_key_conflict", "/v1/runs", `{"input":"other"}`, "Idempotency-Key", "k")
 	wantSame(d, "calls of the model", len(f.model.Calls()), 2)
 }
 
