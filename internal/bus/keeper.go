@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,6 +30,9 @@ const (
 // Keep trims and measures the streams until ctx ends. Every process calls it, and one does the work.
 func (b *Bus) Keep(ctx context.Context) {
 	b.Lead(ctx, "keeper", func(ctx context.Context) {
+		var reviving sync.WaitGroup
+		defer reviving.Wait()
+		reviving.Go(func() { b.revive(ctx) })
 		k := &keeper{bus: b, resting: map[string]time.Time{}, counted: map[*stream]uint64{}}
 		for ; ctx.Err() == nil; _ = sleep(ctx, keeperTick) {
 			if err := k.tick(ctx); err != nil && ctx.Err() == nil && b.connected() {

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -11,7 +12,10 @@ import (
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-const timerSlots = 256
+const (
+	timerSlots = 256
+	atPrefix   = "@at "
+)
 
 // setTimer keeps a job outside every consumer until a time, when the broker makes it due.
 func (b *Bus) setTimer(ctx context.Context, job *pb.Job, at time.Time) error {
@@ -23,9 +27,15 @@ func (b *Bus) timerRecord(kind string, job *pb.Job, at time.Time) *record {
 		return b.waiting.subject(kind, job.GetRoute(), generationKey(job), tagOf(job))
 	}
 	timer := &record{subject: subject(kind), guard: subject("*")}
-	timer.set(jetstream.ScheduleHeader, "@at "+at.UTC().Format(time.RFC3339Nano))
+	timer.set(jetstream.ScheduleHeader, atPrefix+at.UTC().Format(time.RFC3339Nano))
 	timer.set(jetstream.ScheduleTargetHeader, subject(kindDue))
 	return timer
+}
+
+// dueAt is the time of a timer.
+func dueAt(timer *record) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, strings.TrimPrefix(timer.header.Get(jetstream.ScheduleHeader), atPrefix)) // The broker took it.
+	return at
 }
 
 // dueTimers puts the job of each timer that has fired before its stage again.

@@ -1,0 +1,113 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// reviveTick is how often the waiting stream is searched, and how late a timer must be.
+	reviveTick = 10 * time.Second
+	// reviveRest keeps the search of a long stream to a fiftieth of the time.
+	reviveRest = 50
+)
+
+// reviver finds the jobs in the waiting stream that nothing else would ever move. The broker fires
+// a timer only once, even if its store is full at that moment. And a deposed leader answers reads
+// for a while, so a process may be told of a lane's former head, and give no job its turn.
+type reviver struct {
+	bus *Bus
+	// heads has the lanes' heads at the last search, and says which are known to have their turn.
+	heads map[uint64]bool
+}
+
+func (b *Bus) revive(ctx context.Context) {
+	v := &reviver{bus: b}
+	for rest := reviveTick; sleep(ctx, rest) == nil; {
+		began := time.Now()
+		rest = reviveTick
+		if err := v.search(ctx, began.Add(-reviveTick)); err == nil {
+			rest = max(rest, reviveRest*time.Since(began))
+		} else if ctx.Err() == nil && b.connected() {
+			b.troubles.warn(&b.log, err, "cannot look for stuck timers and lanes; still trying")
+		}
+	}
+}
+
+// search takes a timer to be stuck if it was due before a time.
+func (v *reviver) search(ctx context.Context, dueBefore time.Time) error {
+	waiting, lanes, heads := v.bus.waiting, map[string]bool{}, map[uint64]bool{}
+	for r, err := range waiting.scan(ctx, waiting.subject(">"), 0) {
+		if err != nil {
+			return err
+		}
+		switch tokens := waiting.tokens(r.subject); tokens[0] {
+		case kindTimer, kindParked:
+			if dueAt(r).Before(dueBefore) {
+				err = v.rearm(ctx, r)
+			}
+		case kindLane:
+			if lane := tokens[1] + "." + tokens[2]; !lanes[lane] {
+				hasTurn, seen := v.heads[r.sequence]
+				if seen && !hasTurn {
+					err = v.giveTurn(ctx, r, tokens[1])
+				}
+				lanes[lane], heads[r.sequence] = true, seen && err == nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	v.heads = heads
+	return nil
+}
+
+// whole reads a scanned record with its body. It returns nil if that has gone.
+func (v *reviver) whole(ctx context.Context, scanned *record) (*record, error) {
+	r, err := v.bus.waiting.last(ctx, scanned.subject)
+	if r == nil || r.sequence != scanned.sequence {
+		return nil, err
+	}
+	return r, nil
+}
+
+// rearm replaces a timer with a copy, unless it fires first.
+func (v *reviver) rearm(ctx context.Context, scanned *record) error {
+	old, err := v.whole(ctx, scanned)
+	if old == nil {
+		return err
+	}
+	timer := &record{subject: old.subject, data: old.data, guard: old.subject, replaces: old.sequence}
+	for key := range old.header {
+		// The broker's other headers were the terms of the first write.
+		if !strings.HasPrefix(key, "Nats-") || key == jetstream.ScheduleHeader || key == jetstream.ScheduleTargetHeader {
+			timer.set(key, old.header.Get(key))
+		}
+	}
+	if _, err := v.bus.waiting.put(ctx, timer); !errors.Is(err, errTaken) {
+		return err
+	}
+	return nil
+}
+
+// giveTurn stores nothing for a head that has its turn, as long as the record of that is not trimmed.
+func (v *reviver) giveTurn(ctx context.Context, scanned *record, route string) error {
+	stage := v.bus.route(route).events
+	if len(scanned.targets()) > 0 {
+		stage = v.bus.route(route).results
+	}
+	state, err := stage.info(ctx)
+	if err != nil || state.FirstSeq > 1 && (state.Msgs == 0 || state.FirstTime.After(scanned.time)) {
+		return err
+	}
+	head, err := v.whole(ctx, scanned)
+	if head == nil {
+		return err
+	}
+	return v.bus.giveTurn(ctx, head)
+}
