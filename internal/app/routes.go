@@ -60,13 +60,22 @@ func (r *routes) load(ctx context.Context) (uint64, error) {
 	if err := r.bus.Prepare(ctx, names); err != nil {
 		return 0, err
 	}
-	// They are known before any job is taken, so a restart lets none slip through.
-	if _, err := r.pauses.Read(ctx); err != nil {
-		return 0, fmt.Errorf("read the pauses: %w", err)
-	}
-	all, revision, err := r.bus.Subscriptions(ctx)
+	var (
+		all      []*pb.Subscription
+		revision uint64
+	)
+	err := r.bus.Await(ctx, func() (err error) {
+		// They are known before any job is taken, so a restart lets none slip through.
+		if _, err = r.pauses.Read(ctx); err != nil {
+			return fmt.Errorf("read the pauses: %w", err)
+		}
+		if all, revision, err = r.bus.Subscriptions(ctx); err != nil {
+			return fmt.Errorf("read the subscribed routes: %w", err)
+		}
+		return nil
+	})
 	if err != nil {
-		return 0, fmt.Errorf("read the subscribed routes: %w", err)
+		return 0, err
 	}
 	r.setSubscriptions(all)
 	r.checkPool()

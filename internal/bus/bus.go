@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
 )
 
 // Bus is one process's connection to the broker.
@@ -157,13 +158,18 @@ func (b *Bus) connected() bool { return b.control.Conn().IsConnected() && !b.wri
 // Prepare waits for the broker, checks that it is fit, and makes the streams of the given routes.
 // The streams of other routes are made on first use.
 func (b *Bus) Prepare(ctx context.Context, routes []string) error {
+	if err := b.Await(ctx, func() error { return b.prepare(ctx, routes) }); err != nil {
+		return err
+	}
+	b.prepared.Store(true)
+	return nil
+}
+
+// Await repeats a step of the start through outages and elections. It gives up on what no wait mends.
+func (b *Bus) Await(ctx context.Context, step func() error) error {
 	for warned := false; ; warned = true {
-		err := b.prepare(ctx, routes)
-		if err == nil {
-			b.prepared.Store(true)
-			return nil
-		}
-		if _, unfit := errors.AsType[unfitError](err); unfit {
+		err := step()
+		if _, unfit := errors.AsType[unfitError](err); unfit || err == nil || errors.Is(err, proto.Error) {
 			return err
 		}
 		if !warned {
