@@ -48,8 +48,6 @@ func findOrMake[T any](ctx context.Context, b *Bus, find, create func(context.Co
 }
 
 func makeStreams(ctx context.Context, streams ...*stream) error {
-	// Processes that start together then share the work, and do not all wait for the same stream.
-	rand.Shuffle(len(streams), func(i, j int) { streams[i], streams[j] = streams[j], streams[i] })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(makers)
 	for _, s := range streams {
@@ -61,11 +59,15 @@ func makeStreams(ctx context.Context, streams ...*stream) error {
 	return group.Wait()
 }
 
-func (b *Bus) streamsOf(routes []string) (streams []*stream) {
-	for _, name := range routes {
-		streams = append(streams, b.route(name).events, b.route(name).results)
+// streamsOf lists first the streams that senders wait for. Its order is random, so that processes
+// which start together share the work.
+func (b *Bus) streamsOf(routes []string) []*stream {
+	var events, results []*stream
+	for _, i := range rand.Perm(len(routes)) { //nolint:gosec // It needs no secrecy.
+		streams := b.route(routes[i])
+		events, results = append(events, streams.events), append(results, streams.results)
 	}
-	return streams
+	return append(events, results...)
 }
 
 // beginStreams leaves a cluster to finish in the background. Meanwhile a route's first event makes

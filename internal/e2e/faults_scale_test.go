@@ -33,6 +33,7 @@ func TestTwoHundredRoutesStartIdleAndSurviveALeaderChange(t *testing.T) {
 		for i, name := range names {
 			f.roles["ingress"][i%2].retry(webhook{route: name, id: ids[i]})
 		}
+		t.Logf("%s: each route had accepted an event after %.1f s", round, time.Since(began).Seconds())
 		f.first.await(ids...)
 		t.Logf("%s: an event of each route was delivered after %.1f s", round, time.Since(began).Seconds())
 	}
