@@ -17,22 +17,31 @@ import (
 	"github.com/hookline/hookline/internal/natstest"
 )
 
-// nodeStore is each node's max_file_store, which is small so that it can be filled.
-const nodeStore = 48 << 20
+const (
+	// nodeStore is each node's max_file_store, which is small so that it can be filled.
+	nodeStore = 48 << 20
+	// longestElection is when the last follower stops waiting for a silent leader.
+	longestElection = 9 * time.Second
+	eventsStream    = "HOOKLINE_EVENTS_tickets"
+)
 
 // trouble causes a fault, sees that hookline goes on or pushes back, and mends it.
 type trouble struct {
 	name  string
 	cause func(*trial)
+	// refuses says that no sender can miss the fault, so without a refusal it has shown nothing.
+	refuses bool
 }
 
 var troubles = []trouble{
-	{"kill -9 of one process of each role", (*trial).killProcesses},
-	{"kill -9 of a stream's leader", (*trial).killLeader},
-	{"a stream's leader frozen", (*trial).freezeLeader},
-	{"a rolling restart of everything", (*trial).rollEverything},
-	{"a route's quota full", (*trial).fillRoute},
-	{"the broker's disk quota full", (*trial).fillBroker},
+	{"kill -9 of one process of each role", (*trial).killProcesses, false},
+	{"kill -9 of the leader of a route's events", (*trial).killLeader, false},
+	{"the leader of a route's events frozen", freezeLeader(eventsStream), true},
+	{"a rolling restart of everything", (*trial).rollEverything, false},
+	{"a route's quota full", (*trial).fillRoute, true},
+	{"the broker's disk quota full", (*trial).fillBroker, true},
+	{"the leader of timers and lanes frozen", freezeLeader("HOOKLINE_WAITING"), false},
+	{"the leader of a route's results frozen", freezeLeader("HOOKLINE_RESULTS_tickets"), false},
 }
 
 type trial struct {
@@ -61,6 +70,9 @@ func runTrial(t *testing.T, rounds, perSecond int, kinds []trouble, env ...strin
 			after, wait := tr.count()
 			t.Logf("| %s | %d | %d | %.1f s | %d | %d | %.0f s |", kinds[i].name, after.accepted-before.accepted, after.refusals-before.refusals,
 				wait.Seconds(), after.repeatedRuns-before.repeatedRuns, after.repeatedDeliveries-before.repeatedDeliveries, time.Since(began).Seconds())
+			if kinds[i].refuses && after.refusals == before.refusals {
+				t.Errorf("no sender noticed %s", kinds[i].name)
+			}
 			before = after
 		}
 	}
@@ -88,11 +100,6 @@ func (tr *trial) killProcesses() {
 	}
 }
 
-func (tr *trial) someStream() string {
-	streams := []string{"EVENTS_tickets", "RESULTS_tickets", "EVENTS_ordered", "WAITING", "STATE"}
-	return "HOOKLINE_" + streams[tr.random.IntN(len(streams))]
-}
-
 // goOnWithout waits until the stream has another leader, and new events get all the way through.
 func (tr *trial) goOnWithout(node *natstest.Server, stream string) {
 	eventually(tr.t, "a new leader of "+stream, func() bool { return tr.leaderOf(stream) != node })
@@ -101,21 +108,23 @@ func (tr *trial) goOnWithout(node *natstest.Server, stream string) {
 }
 
 func (tr *trial) killLeader() {
-	stream := tr.someStream()
-	node := tr.leaderOf(stream)
+	node := tr.leaderOf(eventsStream)
 	node.Kill()
-	tr.goOnWithout(node, stream)
+	tr.goOnWithout(node, eventsStream)
 	must(tr.t, node.Restart(tr.t.Context()))
 	tr.awaitWhole()
 }
 
-func (tr *trial) freezeLeader() {
-	stream := tr.someStream()
-	node := tr.leaderOf(stream)
-	must(tr.t, node.Freeze())
-	tr.goOnWithout(node, stream)
-	must(tr.t, node.Thaw())
-	tr.awaitWhole()
+// freezeLeader thaws a node that still takes itself for the leader of all that it led.
+func freezeLeader(stream string) func(*trial) {
+	return func(tr *trial) {
+		node := tr.leaderOf(stream)
+		must(tr.t, node.Freeze())
+		time.Sleep(longestElection)
+		tr.goOnWithout(node, stream)
+		must(tr.t, node.Thaw())
+		tr.awaitWhole()
+	}
 }
 
 func (tr *trial) rollEverything() {
