@@ -123,3 +123,19 @@ func TestConcurrentUpdatesOfOneDocumentAllCount(t *testing.T) {
 		t.Errorf("%d are stored: %v", len(all), err)
 	}
 }
+
+func TestAStartWaitsOutAnElectionButNotAnUnreadableDocument(t *testing.T) {
+	t.Parallel()
+	b, tries := open(t, Config{}), 0
+	must(t, b.Await(t.Context(), func() error {
+		if tries++; tries == 1 {
+			return context.DeadlineExceeded
+		}
+		return nil
+	}))
+	_, err := b.state.put(t.Context(), &record{subject: b.state.subject(subscriptionsKey), data: []byte{0xff}})
+	must(t, err)
+	if b.Await(t.Context(), func() error { _, _, err := b.Subscriptions(t.Context()); return err }) == nil {
+		t.Error("an unreadable document was taken")
+	}
+}
