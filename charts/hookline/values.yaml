@@ -118,7 +118,7 @@ pods:
 #                        which follows a rotation with no restart.
 #   natsSecret: ""       Its own credentials for the broker, instead of nats.secret.
 #   replicas: 2          Without nats.url, more than 1 is refused.
-#   maxUnavailable: 1    Its disruption budget: a number or a percentage.
+#   maxUnavailable: 1    Its disruption budget: a number or a percentage, above 0.
 #   drainSeconds         How long work in hand may go on at a stop: 120 for workers, else 20.
 #                        The grace period follows from it.
 #   autoscaling:
@@ -193,6 +193,7 @@ networkPolicy:
   # Who else may, for the admin API and the console. `kubectl port-forward` needs no rule.
   adminFrom: []
   # true allows only DNS, the webhook port for the admin role's samples, and each pod's `egress` rules.
+  # Those must allow the broker, and the host of webhooks.url, the Ingress or the HTTPRoute if samples go there.
   restrictEgress: false
 
 monitoring:

@@ -125,6 +125,9 @@ func TestChartRefusesValuesWithTheCause(t *testing.T) {
 		split + "nats.auth=token":                                  "nats.auth and a Secret go together",
 		split + "nats.secret=nats":                                 "nats.auth and a Secret go together",
 		split + "pools.a.routes={r},pools.b.routes={r}":            "is in the pools a and b",
+		split + "networkPolicy.restrictEgress=true":                "cut it off from the broker",
+		split + "roles.worker.maxUnavailable=0":                    "block every drain",
+		split + "roles.worker.maxUnavailable=0%":                   "block every drain",
 		split + "pools.a.replicas=1":                               "'routes'",
 		split + "roles.ingress.autoscaling.kind=keda":              "use autoscaling.kind: hpa",
 		split + "roles.worker.autoscaling.minReplicas=11":          "is above maxReplicas",
@@ -171,6 +174,26 @@ func TestChartTakesEachExampleConfigAsValues(t *testing.T) {
 		}
 		if previews[0] != previews[1] {
 			t.Errorf("through Helm, %s means\n%s\nand not\n%s", folder, previews[1], previews[0])
+		}
+	}
+}
+
+func TestChartIsScrapedWhenArgoCDRelabelsItsService(t *testing.T) {
+	t.Parallel()
+	all := render(t, exampleFlag("keda"))
+	labels := objectsOf[struct {
+		Metadata struct{ Labels map[string]string }
+	}](t, all, "Service")["hookline-metrics"].Metadata.Labels
+	labels["app.kubernetes.io/instance"] = "the-application"
+	wanted := objectsOf[struct {
+		Spec struct{ Selector map[string]map[string]string }
+	}](t, all, "ServiceMonitor")["hookline"].Spec.Selector["matchLabels"]
+	if len(wanted) == 0 {
+		t.Fatal("the ServiceMonitor selects every Service")
+	}
+	for name, value := range wanted {
+		if labels[name] != value {
+			t.Errorf("the ServiceMonitor wants %s=%s, and the Service has %q", name, value, labels[name])
 		}
 	}
 }

@@ -121,8 +121,11 @@ rules:
     annotations:
       summary: "{{ $labels.route }} cannot read its Kafka topics."
 
+  # A pod that starts after an outage counts the loss before its first scrape, which is no increase.
   - alert: HooklineKafkaRecordsLost
-    expr: sum by (route) (increase(hookline_kafka_lost_offsets_total{$scope}[1h])) > 0
+    expr: |-
+      sum by (route) (increase(hookline_kafka_lost_offsets_total{$scope}[1h]) > 0
+        or (hookline_kafka_lost_offsets_total{$scope} unless hookline_kafka_lost_offsets_total{$scope} offset 1h)) > 0
     labels: {severity: critical}
     annotations:
       summary: "Kafka deleted records before {{ $labels.route }} had read them."

@@ -41,6 +41,12 @@
 {{- if and $v.nats.url (ne (eq $v.nats.auth "none") (empty $w.natsSecret)) -}}
   {{- fail (printf "%s: nats.auth and a Secret go together; set nats.auth, and nats.secret or its natsSecret" $w.component) -}}
 {{- end -}}
+{{- if and $v.nats.url $v.networkPolicy.enabled $v.networkPolicy.restrictEgress (not $w.egress) -}}
+  {{- fail (printf "%s: networkPolicy.restrictEgress would cut it off from the broker; allow the broker under pods.egress, as examples/hpa.yaml does" $w.component) -}}
+{{- end -}}
+{{- if regexMatch "^0+%?$" (toString $w.maxUnavailable) -}}
+  {{- fail (printf "%s: maxUnavailable of 0 would block every drain of its nodes; give at least 1" $w.component) -}}
+{{- end -}}
 {{- with $w.autoscaling -}}
   {{- if and (eq .kind "keda") (has $w.component (list "ingress" "admin")) -}}
     {{- fail (printf "%s has no jobs for KEDA to count; use autoscaling.kind: hpa" $w.component) -}}

@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "hookline.metadata" (dict "root" . "component" "metrics" "suffix" "metrics") | nindent 2 }}
+  {{- include "hookline.metadata" (dict "root" . "component" "metrics" "suffix" "metrics" "labels" (dict "hookline-metrics" (include "hookline.fullname" .))) | nindent 2 }}
 spec:
   clusterIP: None
   {{- /* A pod's metrics matter most while it is not ready. */}}

@@ -7,7 +7,8 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "hookline.selector" (dict "root" $ "component" "metrics") | nindent 6 }}
+      {{- /* Not app.kubernetes.io/instance, which Argo CD may overwrite with its application's name. */}}
+      hookline-metrics: {{ include "hookline.fullname" $ | quote }}
   endpoints:
     - port: metrics
       path: /metrics

@@ -8,6 +8,12 @@
 {{- if $v.rollOnConfigChange }}
 {{- $_ := set $annotations "checksum/config" (list $v.config $v.configText $v.files | toJson | sha256sum) }}
 {{- end }}
+{{- /* The scheduler drops the whole spread on nodes that lack one of its labels, as those with no zone do. */}}
+{{- if and $v.nats.url (has "kubernetes.io/hostname" ($w.spreadOver | default list)) (not (dig "affinity" "podAntiAffinity" "" $w)) }}
+{{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" (include "hookline.selector" $own | fromYaml)) }}
+{{- $apart := dict "preferredDuringSchedulingIgnoredDuringExecution" (list (dict "weight" 1 "podAffinityTerm" $term)) }}
+{{- $_ := set $w "affinity" (set ($w.affinity | default dict) "podAntiAffinity" $apart) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -92,12 +98,12 @@ spec:
             - {name: api, containerPort: 8642}
             {{- end }}
             {{- end }}
-          {{- /* The embedded broker recovers its store before the port opens. */}}
+          {{- /* The embedded broker recovers its store before the port opens, and a kill would start that again. */}}
           startupProbe:
             httpGet: {path: /healthz, port: admin}
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 300
+            failureThreshold: {{ empty $v.nats.url | ternary 1800 300 }}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             periodSeconds: 10

@@ -105,3 +105,17 @@ tests:
           - {labels: '{alertname="HooklineStoreFilling"}', value: 1}
           - {labels: '{alertname="HooklineDeadLettersFilling"}', value: 1}
           - {labels: '{alertname="HooklineConfigRejected"}', value: 1}
+
+  - name: a new pod finds records lost before its first scrape, and the alert ends after an hour
+    interval: 1m
+    input_series:
+      - {series: 'hookline_kafka_lost_offsets_total{namespace="hooks",job="hookline",route="a"}', values: '_x10 7x80'}
+      - {series: 'hookline_kafka_lost_offsets_total{namespace="hooks",job="hookline",route="b"}', values: '_x10 0x80'}
+    promql_expr_test:
+      - expr: count by (route) (ALERTS{alertname="HooklineKafkaRecordsLost",alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{route="a"}', value: 1}
+      - expr: count by (route) (ALERTS{alertname="HooklineKafkaRecordsLost",alertstate="firing"})
+        eval_time: 80m
+        exp_samples: []

@@ -22,6 +22,7 @@ pods:
   tolerations: [{key: spot, operator: Exists}]
   affinity: {nodeAffinity: {}}
   spreadStrictly: true
+  egress: [{ports: [{port: 4222}]}]
   priorityClassName: system-cluster-critical
   podSecurityContext: {runAsUser: null, runAsGroup: null, fsGroup: null}
 roles:
