@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,11 +93,12 @@ func (v *visit) takeNotice() string {
 
 // ownPage returns an address that a visitor gave if it is within the console, and else the overview's.
 func ownPage(address string) string {
-	if to, err := url.Parse(address); err == nil && strings.HasPrefix(address, home) &&
-		strings.HasPrefix(path.Clean(to.Path)+"/", home) && !strings.Contains(to.Path, `\`) {
-		return address
+	to, err := url.Parse(address)
+	if err != nil || !strings.HasPrefix(address, home) || slices.Contains(strings.Split(to.Path, "/"), "..") {
+		return home
 	}
-	return home
+	// This drops the fragment, which a redirect would clean as part of the path.
+	return to.RequestURI()
 }
 
 // inProcess hands a request to the admin API, as from the visitor's address.
