@@ -7,6 +7,8 @@ import (
 	"github.com/hookline/hookline/internal/admin"
 )
 
+const approvalGone = "no such approval waits: it was decided, or has expired; the Audit page says who decided what"
+
 type approvalList struct {
 	Route     string
 	Approvals paged[admin.Approval]
@@ -29,7 +31,7 @@ var approvalPage = newPage[admin.Approval]("approval", "approvals")
 func showApproval(v *visit) error {
 	approval, err := v.api.Approval(v.Context(), v.PathValue("id"))
 	if err != nil {
-		return err
+		return reword(err, http.StatusNotFound, approvalGone)
 	}
 	return show(v, approvalPage, "Approval "+approval.ID, approval)
 }
@@ -42,7 +44,7 @@ func decide(v *visit) error {
 	}
 	approval, err := v.api.Decide(v.Context(), v.PathValue("id"), verdict, v.PostFormValue("reason"))
 	if err != nil {
-		return err
+		return reword(err, http.StatusNotFound, approvalGone)
 	}
 	return v.done(link("approvals"), fmt.Sprintf("%s: %.200s (route %s).", done, approval.Subject, approval.Route))
 }

@@ -133,7 +133,7 @@ func signedIn(serve handler) handler {
 	return func(v *visit) error {
 		switch {
 		case v.api != nil:
-			return serve(v)
+			return reword(serve(v), http.StatusForbidden, "this token is read-only, so nothing was done; sign out, and sign in with the operator's")
 		case v.Method != http.MethodGet:
 			return v.done("/console/sign-in", "Your session had ended, so nothing was done.")
 		case v.URL.RequestURI() == home:
@@ -141,6 +141,14 @@ func signedIn(serve handler) handler {
 		}
 		return v.goTo("/console/sign-in?" + url.Values{"next": {v.URL.RequestURI()}}.Encode())
 	}
+}
+
+// reword replaces a refusal whose next step is for someone at a shell.
+func reword(err error, status int, message string) error {
+	if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Status == status {
+		return &admin.Error{Status: status, Message: message}
+	}
+	return err
 }
 
 func noSuchPage(*visit) error {

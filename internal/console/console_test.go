@@ -3,11 +3,14 @@ package console
 import (
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/secret"
+	"github.com/hookline/hookline/internal/status"
 )
 
 func TestAPassHoldsOnlyForItsTokenUseAndTime(t *testing.T) {
@@ -41,6 +44,7 @@ func TestASignInLeadsOnlyToTheConsolesOwnPages(t *testing.T) {
 	for _, foreign := range []string{
 		"", "/metrics", "https://example.invalid/console/", "//example.invalid/console/", "/console/..//example.invalid",
 		`/console/../\example.invalid`, "/console/%2e%2e/metrics", "/console/\r\nA: b",
+		`/console/#/../../\example.invalid`, "/console/a%2Fb%2Fc/../../metrics",
 	} {
 		if got := ownPage(foreign); got != home {
 			t.Errorf("%q leads to %q", foreign, got)
@@ -70,5 +74,31 @@ func TestALargeOrDeepPayloadMakesNoLargerBlock(t *testing.T) {
 	}
 	if got := jsonBlock("", []byte(`"`+strings.Repeat("é", maxBlockBytes)+`"`)); len(got.Text) > maxBlockBytes+2 || !got.Cut {
 		t.Errorf("a large payload became %d bytes, cut: %t", len(got.Text), got.Cut)
+	}
+}
+
+func TestAdviceNamesThePagesControlsAndLeavesCommandsAlone(t *testing.T) {
+	t.Parallel()
+	got := spans("Name another target with --to, or run `hookline dlq redrive --limit 1`")
+	want := []span{{"Name another target with “To another target”, or run ", false}, {"hookline dlq redrive --limit 1", true}, {}}
+	if !slices.Equal(got, want) {
+		t.Errorf("the advice is %v", got)
+	}
+}
+
+func TestAKafkaRouteShowsItsLagAndItsTroubleAtTheIntake(t *testing.T) {
+	t.Parallel()
+	route := status.Route{Kafka: &status.Kafka{Lag: new(int64(12345))}}
+	route.Name, route.Waits = "changes", []status.Wait{{Reason: status.KafkaUnreadable}}
+	p := pipelineOf(route, admin.Route{Name: "changes", Signature: "kafka"})
+	said := httptest.NewRecorder()
+	v := new(Console).newVisit(said, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/console/routes/changes", nil))
+	if err := show(v, routePage, "changes", routeView{pipeline: p}); err != nil || p.Tone != bad {
+		t.Fatalf("the route is %s: %v", p.Tone, err)
+	}
+	for _, want := range []string{`"node intake bad"`, `"node good"`, "Lag 12,345", "<dd>12,345</dd>"} {
+		if !strings.Contains(said.Body.String(), want) {
+			t.Errorf("the page lacks %s", want)
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -94,14 +93,16 @@ type span struct {
 	Code bool
 }
 
-var bareFlag = regexp.MustCompile(`--[a-z][a-z-]+`)
+// controls has the dry run's own name for each flag that advice on a redrive names.
+var controls = strings.NewReplacer(" --limit", " “Limit”", " --rate", " “Rate”", " --to", " “To another target”", " --rerun", " “Rerun”")
 
 func spans(message string) (all []span) {
-	if !strings.Contains(message, "`") {
-		message = bareFlag.ReplaceAllString(message, "`$0`")
-	}
 	for i, text := range strings.Split(message, "`") {
-		all = append(all, span{text, i%2 == 1})
+		isCommand := i%2 == 1
+		if !isCommand {
+			text = controls.Replace(text)
+		}
+		all = append(all, span{text, isCommand})
 	}
 	return all
 }

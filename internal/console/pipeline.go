@@ -87,6 +87,8 @@ type pipeline struct {
 	Spend   *status.Spend
 	Room    status.Room
 	Kafka   *status.Kafka
+	// Reading is that of the worst trouble with Kafka, which is the intake's and not the agent's.
+	Reading look
 
 	Backlog, DeadLetters int
 	Tone                 tone
@@ -136,7 +138,22 @@ func pipelineOf(route status.Route, intake admin.Route) pipeline {
 	if intake.DeliverOnly {
 		title = "Template"
 	}
-	p := pipeline{Name: route.Name, Intake: intake, Run: nodeOf(title, route.Stage, nil), Spend: route.Spend, Room: route.Room, Kafka: route.Kafka, Tone: good}
+	var reading status.Stage
+	run := route.Stage
+	run.Waits = nil
+	for _, wait := range route.Waits {
+		switch wait.Reason {
+		case status.KafkaUnserved, status.KafkaUnreadable, status.KafkaPaused, status.KafkaLost:
+			reading.Waits = append(reading.Waits, wait)
+		default:
+			run.Waits = append(run.Waits, wait)
+		}
+	}
+	p := pipeline{
+		Name: route.Name, Intake: intake, Run: nodeOf(title, run, nil), Spend: route.Spend, Room: route.Room,
+		Kafka: route.Kafka, Reading: nodeOf("", reading, nil).Look,
+	}
+	p.Tone = p.Reading.Tone
 	for _, target := range route.Targets {
 		p.Targets = append(p.Targets, nodeOf(target.Name, target, route.Waits))
 	}

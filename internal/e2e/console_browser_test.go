@@ -134,6 +134,12 @@ func TestChromiumWalksTheOnCallJob(t *testing.T) {
 	f.second.await("<b>replies")
 	b.press("Overview")
 	b.sees("Nothing needs you")
+
+	// An event that a script makes submits nothing, and is false if the page has stopped it.
+	const submits = `document.querySelector("footer form").dispatchEvent(new Event("submit", {bubbles: true, cancelable: true}))`
+	if !b.holds(submits + " && !" + submits) {
+		t.Error("a double press would send a form twice")
+	}
 }
 
 func TestLiveUpdatesLeaveFocusTypingScrollAndSelectionAlone(t *testing.T) {

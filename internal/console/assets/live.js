@@ -76,6 +76,15 @@ for (const options of document.querySelectorAll("[data-outdates]")) {
   });
 }
 
+// A second press would hide how the first went, behind "already decided" or "purged 0".
+let sentAt = -Infinity;
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.timeStamp - sentAt < patience) event.preventDefault();
+  else sentAt = event.timeStamp;
+});
+addEventListener("pageshow", () => (sentAt = -Infinity));
+
 addEventListener("keydown", (event) => {
   const search = document.querySelector("#search");
   if (search && event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea, select")) {
