@@ -35,8 +35,7 @@ func generationKey(job *pb.Job) string {
 	if job.GetGeneration() == 0 {
 		return job.GetRunId()
 	}
-	return hashToken(job.GetRunId(), targetOf(job),
-		strconv.FormatUint(uint64(job.GetGeneration()), 10), strconv.FormatUint(job.GetLaneTicket(), 10))
+	return hashToken(job.GetRunId(), targetOf(job), strconv.FormatUint(uint64(job.GetGeneration()), 10))
 }
 
 // targetOf is the target of a job that has been narrowed to one, and empty for an event.

@@ -177,7 +177,13 @@ func awaitIdle(t *testing.T, b *Bus, target string) {
 	}
 	eventually(t, "an idle consumer", func() bool {
 		consumer, err := b.control.Consumer(t.Context(), s.config.Name, stageConsumer(target))
-		return err == nil && consumer.CachedInfo().NumPending == 0 && consumer.CachedInfo().NumAckPending == 0
+		if err != nil {
+			return false
+		}
+		// A new consumer may not have counted what is pending.
+		info := consumer.CachedInfo()
+		unread, err := s.next(t.Context(), info.Config.FilterSubject, info.Delivered.Stream)
+		return err == nil && unread == nil && info.NumPending == 0 && info.NumAckPending == 0
 	})
 }
 

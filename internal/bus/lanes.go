@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/hookline/hookline/internal/fault"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -97,7 +96,7 @@ func (b *Bus) giveTurn(ctx context.Context, head *record) error {
 		entered = true
 		job.Generation++
 		job.LaneTicket = head.sequence
-		return b.Enter(ctx, job)
+		return b.takeTurn(ctx, job)
 	})
 	if entered || err != nil {
 		return err
@@ -106,14 +105,34 @@ func (b *Bus) giveTurn(ctx context.Context, head *record) error {
 	return errors.Join(errCorrupt, b.waiting.remove(ctx, head))
 }
 
+// takeTurn puts a job before its stage, unless it was there with an earlier ticket. To do it again
+// would double it, and behind later jobs.
+func (b *Bus) takeTurn(ctx context.Context, job *pb.Job) error {
+	stage, entry := b.stageStream(job), b.entryRecord(job)
+	if _, err := stage.putJob(ctx, entry, job); !errors.Is(err, errTaken) {
+		return err
+	}
+	stored, err := stage.last(ctx, entry.subject)
+	if stored == nil {
+		return cmp.Or(err, errTaken) // It is trimmed, or this node has yet to see it. The caller tries again.
+	}
+	earlier, err := stage.readJob(ctx, stored)
+	if errors.Is(err, errCorrupt) || (err == nil && earlier.GetLaneTicket() < job.GetLaneTicket()) {
+		return b.leaveLane(ctx, job) // Only a settled job has its pieces trimmed.
+	}
+	return err
+}
+
 // laneGate moves a stream's ordered jobs into their lanes. It has one slot in the whole fleet,
-// which is what keeps them in the stream's order.
+// which is what keeps them in the stream's order. Whoever has it also admits the jobs behind.
 type laneGate struct {
 	bus      *Bus
 	route    string
 	puller   *puller
 	receipts *receipts
 	expected atomic.Bool
+	// admitted has when each record of the last batch was stored, by sequence.
+	admitted atomic.Pointer[map[uint64]time.Time]
 }
 
 func (*laneGate) slots() int                         { return 1 }
@@ -134,34 +153,4 @@ func (g *laneGate) run(life lifetime) {
 	}
 	g.puller.run(life)
 	g.receipts.writing.Wait()
-}
-
-func (g *laneGate) process(life lifetime, t *taken) bool {
-	ctx := life.settle
-	if settled, err := g.receipts.settledBefore(ctx, t); settled || err != nil {
-		return settled
-	}
-	job, corrupt := g.puller.stream.readJobOrRemains(ctx, t.record, g.route)
-	if job == nil || g.queue(ctx, job, corrupt) != nil {
-		return false
-	}
-	g.receipts.add(ctx, t.record, &pb.Receipt{Outcome: pb.Outcome_OUTCOME_DEFERRED})
-	return true
-}
-
-func (g *laneGate) queue(ctx context.Context, job *pb.Job, corrupt error) error {
-	if corrupt != nil {
-		return g.bus.bury(ctx, job, fault.New(fault.Permanent, fault.Corrupt, "%w", corrupt))
-	}
-	join := func() error { return g.bus.joinLane(ctx, job) }
-	if job.GetEvent() != nil {
-		return g.bus.persist(ctx, "queue a job in its lane", join)
-	}
-	for _, target := range job.GetTargets() {
-		job.Targets = []string{target}
-		if err := g.bus.persist(ctx, "queue a job in its lane", join); err != nil {
-			return err
-		}
-	}
-	return nil
 }

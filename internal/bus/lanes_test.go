@@ -130,3 +130,56 @@ func TestAResultThatItsTargetAlwaysFailsDoesNotBlockItsLaneForGood(t *testing.T)
 		t.Errorf("the target was sent %v, and the letters are %v", got, dead)
 	}
 }
+
+func TestAGateThatDiedMidBatchDoublesAndBlocksNothing(t *testing.T) {
+	t.Parallel()
+	buses := fleet(t, 2)
+	b, all := buses[0], ids(40)
+	for n, id := range all[:32] {
+		acceptInLane(t, b, fmt.Sprint(n%8), id)
+	}
+	events := b.route(route).events
+	dead := &laneGate{bus: b, route: route, receipts: &receipts{stream: events, consumer: orderConsumer}}
+	dead.puller = &puller{stream: events, filter: events.subject(kindOrdered, ">")}
+	first, err := events.next(t.Context(), dead.puller.filter, 0)
+	must(t, err)
+	batch, err := dead.readBatch(t.Context(), first)
+	must(t, err)
+	must(t, dead.admit(t.Context(), batch))
+
+	// It left no receipts. The batch is admitted again by its successor, and once more after it has run.
+	var (
+		runs calls
+		mu   sync.Mutex
+		got  []string
+	)
+	stage := runs.stage("", func(_ context.Context, job *pb.Job) error {
+		mu.Lock()
+		defer mu.Unlock()
+		got = append(got, job.GetDeliveryId())
+		return nil
+	})
+	await := func(count int) {
+		eventually(t, "the runs", func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return len(got) >= count
+		})
+	}
+	work(t, b, ordered(stage))
+	work(t, buses[1], ordered(stage))
+	await(32)
+	awaitIdle(t, b, "")
+	must(t, dead.admit(t.Context(), batch))
+	for n, id := range all[32:] {
+		acceptInLane(t, b, fmt.Sprint(n), id)
+	}
+	await(len(all))
+	awaitIdle(t, b, "")
+	runs.wantExactly(t, all...)
+	for n := 8; n < len(all); n++ {
+		if slices.Index(got, all[n]) < slices.Index(got, all[n-8]) {
+			t.Errorf("%s ran before %s", all[n], all[n-8])
+		}
+	}
+}

@@ -47,10 +47,10 @@ func TestAStormOf100000EventsOver10000KeysKeepsPaceInBoundedMemory(t *testing.T)
 
 	stored, runs, peak := sent.Sub(began), len(f.model.Calls()), worker.peakMB()
 	t.Logf("stored in %.1f s; the grouper had caught up %.1f s later; %d runs were done %.1f s after the window, and "+
-"delivered after %.1f s; the worker's peak is %d MB",
+		"delivered after %.1f s; the worker's peak is %d MB",
 		stored.Seconds(), lag.Seconds(), runs, ran.Seconds(), drained.Seconds(), peak)
-	if lag > 2*time.Second || ran > 2*stored || runs != keys || len(f.first.all()) != keys || peak > 200 {
-		t.Errorf("want it caught up in 2 s, %d runs in twice the storm's time, and 200 MB", keys)
+	if lag > 2*time.Second || drained > 2*stored || runs != keys || len(f.first.all()) != keys || peak > 200 {
+		t.Errorf("want it caught up in 2 s, %d runs and deliveries in twice the storm's time, and 200 MB", keys)
 	}
 	door.wantNoLetters()
 }
