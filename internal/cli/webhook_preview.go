@@ -29,12 +29,13 @@ type preview struct {
 	OrderKey   string `json:"order_key,omitempty"`
 	GroupKey   string `json:"group_key,omitempty"`
 	// Grouping says how the event would be grouped, and Notice what goes out if the answer is late.
-	Grouping   string   `json:"grouping,omitempty"`
-	Notice     string   `json:"notice,omitempty"`
-	Model      string   `json:"model,omitempty"`
-	Targets    []string `json:"targets"`
-	Prompt     string   `json:"prompt"`
-	Unresolved []string `json:"unresolved,omitempty"`
+	Grouping   string         `json:"grouping,omitempty"`
+	Notice     string         `json:"notice,omitempty"`
+	Model      string         `json:"model,omitempty"`
+	Tools      []config.Grant `json:"tools,omitempty"`
+	Targets    []string       `json:"targets"`
+	Prompt     string         `json:"prompt"`
+	Unresolved []string       `json:"unresolved,omitempty"`
 }
 
 func (s *session) previewCommand() *cobra.Command {
@@ -85,7 +86,7 @@ func previewOf(route *config.Route, reading ingress.Reading) preview {
 	prompt := meaning.Prompt(stored)
 	p := preview{
 		Route: route.Name, Event: event.Type, Verdict: "accepted",
-		Model: route.Config.Agent.ModelName(), Targets: route.Config.Delivery.Targets(),
+		Model: route.Config.Agent.ModelName(), Tools: route.Grants(), Targets: route.Config.Delivery.Targets(),
 		Prompt: prompt.Text, Unresolved: prompt.Unresolved,
 	}
 	p.DedupeKey, _ = meaning.DedupeKey(event)
@@ -139,6 +140,7 @@ func (s *session) printPreview(p preview) error {
 	facts.field("Group key", p.GroupKey)
 	facts.field("Grouping", p.Grouping)
 	facts.field("Model", cmp.Or(p.Model, "none (deliver_only)"))
+	facts.field("Tools", toolsCell(p.Tools))
 	facts.field("Targets", strings.Join(p.Targets, ", "))
 	facts.field("Unresolved", strings.Join(p.Unresolved, " "))
 	if err := facts.flush(); err != nil {
@@ -147,4 +149,14 @@ func (s *session) printPreview(p preview) error {
 	s.printBlock("Prompt", p.Prompt)
 	s.printBlock("Notice", p.Notice)
 	return nil
+}
+
+func toolsCell(grants []config.Grant) string {
+	names := make([]string, len(grants))
+	for i, grant := range grants {
+		if names[i] = grant.Tool; grant.NeedsApproval {
+			names[i] += " (with approval)"
+		}
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
 }
