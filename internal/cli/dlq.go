@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -134,10 +132,7 @@ func (s *session) printLetter(letter dlq.Detail) error {
 	if err := facts.flush(); err != nil {
 		return err
 	}
-	var payload bytes.Buffer
-	if json.Indent(&payload, letter.Payload, "", "  ") == nil {
-		s.printBlock("Payload", payload.String())
-	}
+	s.printPayload(letter.Payload)
 	s.printBlock("Stored record", string(letter.Raw))
 	s.printBlock("Answer", letter.Text)
 	return nil

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -51,10 +49,7 @@ func (s *session) printStory(told story.Story, full bool) error {
 		return nil
 	}
 	s.printBlock("Answer", told.Answer)
-	var payload bytes.Buffer
-	if json.Indent(&payload, told.Payload, "", "  ") == nil {
-		s.printBlock("Payload", payload.String())
-	}
+	s.printPayload(told.Payload)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -75,5 +76,12 @@ func shorten(text string, limit int) string {
 func (s *session) printBlock(heading, text string) {
 	if text != "" {
 		fmt.Fprintf(s.Stdout, "\n%s:\n%s\n", heading, screen.Indent(text))
+	}
+}
+
+func (s *session) printPayload(payload []byte) {
+	var indented bytes.Buffer
+	if json.Indent(&indented, payload, "", "  ") == nil {
+		s.printBlock("Payload", indented.String())
 	}
 }

@@ -109,21 +109,13 @@ func (s *session) webhookListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(routes) == 0 && !*asJSON {
-			fmt.Fprintln(s.Stderr, "There are no routes. Make one with `hookline webhook subscribe NAME`.")
-		}
-		rows := newTable(s.Stdout, "NAME", "FROM", "SIGNATURE", "EVENTS", "DELIVER", "URL")
-		for _, route := range routes {
-			if *asJSON {
-				if err := printJSON(s.Stdout, route); err != nil {
-					return err
-				}
-				continue
-			}
-			rows.row(route.Name, route.Source, route.Signature,
-				cmp.Or(strings.Join(route.Events, ","), "all"), strings.Join(route.Deliver, ","), waysIn(route))
-		}
-		return rows.flush()
+		return printList(s, listOf(routes), *asJSON, listing[admin.Route]{
+			header: []string{"NAME", "FROM", "SIGNATURE", "EVENTS", "DELIVER", "URL"},
+			row: func(r admin.Route) []string {
+				return []string{r.Name, r.Source, r.Signature, cmp.Or(strings.Join(r.Events, ","), "all"), strings.Join(r.Deliver, ","), waysIn(r)}
+			},
+			none: "There are no routes. Make one with `hookline webhook subscribe NAME`.",
+		})
 	})
 	return command
 }
