@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,11 +60,17 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // Bytes is written as a number, or with a unit such as 512KiB or 10GB.
 type Bytes int64
 
+// decimalComma matches a comma that does not part thousands. The parser would read 1,5MB as 15MB.
+var decimalComma = regexp.MustCompile(`,(\d{0,2}(\D|$)|\d{4})|^0,`)
+
 // UnmarshalText reads a positive size.
 func (b *Bytes) UnmarshalText(text []byte) error {
 	parsed, err := humanize.ParseBytes(string(text))
 	if err != nil || parsed == 0 || parsed > math.MaxInt64 {
 		return fmt.Errorf("%q is not a positive size; write it as 1048576, 512KiB or 10GB", text)
+	}
+	if decimalComma.Match(text) {
+		return fmt.Errorf("%q has a decimal comma; write it as 1.5MB or 512KiB", text)
 	}
 	*b = Bytes(parsed)
 	return nil

@@ -71,7 +71,7 @@ func TestBytes(t *testing.T) {
 			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "0", "-1", "big", "5 parsecs", "9EiB", "99EiB"} {
+	for _, text := range []string{"", "0", "-1", "big", "5 parsecs", "9EiB", "99EiB", "1,5MB", "2,50 GB", "0,125GB", "1,2345"} {
 		var got setting.Bytes
 		wantRefusal(t, text, got.UnmarshalText([]byte(text)), "512KiB")
 	}
