@@ -73,7 +73,9 @@ func decodeSample(t *testing.T, dir, source string) (sample, error) {
 func sampleDir(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string]string{"unix": "a\nb\n", "windows": "\ufeff a \r\n", "empty": "\n"} {
+	for name, content := range map[string]string{
+		"unix": "a\nb\n", "windows": "\ufeff a \r\n", "lines": "a\r\nb\r\n", "empty": "\n", "utf16": "\xff\xfea\x00",
+	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -109,6 +111,7 @@ func TestDecode(t *testing.T) {
 		"text: $${N} $$${N} $N $$ $":     {Text: "${N} $${N} $N $$ $"},
 		"text: ${invoice.total} ${a.0}":  {Text: "${invoice.total} ${a.0}"},
 		"text: ${file:unix}":             {Text: "a\nb"},
+		"text: ${file:lines}":            {Text: "a\nb"},
 		"text: '[${file:./windows}]'":    {Text: "[ a ]"},
 		"labels:\n  ${N}: x # ${UNSET}":  {Labels: map[string]string{"${N}": "x"}},
 		"json: null\nvalues: [null, '']": {JSON: setting.JSON("null"), Values: []setting.JSON{[]byte("null"), []byte(`""`)}},
@@ -152,6 +155,8 @@ func TestDecodeRefusals(t *testing.T) {
 		"shape: {kind: '${UNSET}'}":        `f:1: shape.kind: the environment variable UNSET is unset or empty; set it`,
 		"text: costs ${amount}":            `f:1: text: the environment variable amount is unset or empty; set it, or write $${amount} for`,
 		"text: ${file:empty}":              `f:1: text: the file ` + filepath.Join(dir, "empty") + ` is empty`,
+		"secret: ${file:utf16}":            `f:1: secret: ` + filepath.Join(dir, "utf16") + `: line 1: this is not UTF-8`,
+		"secret: ${file:windows}":          `f:1: secret: the secret in ` + filepath.Join(dir, "windows") + ` begins or ends with a space`,
 		"text: ${file:absent}":             `f:1: text: open ` + filepath.Join(dir, "absent"),
 		"text: ${N:-1}":                    `f:1: text: a reference is written`,
 		"text: ${env:N}":                   `f:1: text: a reference is written`,

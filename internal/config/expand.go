@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/hookline/hookline/internal/config/tree"
 	"github.com/hookline/hookline/internal/secret"
 )
 
@@ -58,7 +59,7 @@ func (e expander) expand(text string, isSecret bool) (string, []secret.Value, er
 
 func (e expander) resolve(found string, isSecret bool) (string, error) {
 	if match := fileReference.FindStringSubmatch(found); match != nil {
-		return e.readFile(match[1])
+		return e.readFile(match[1], isSecret)
 	}
 	match := variableReference.FindStringSubmatch(found)
 	if match == nil {
@@ -75,15 +76,22 @@ func (e expander) resolve(found string, isSecret bool) (string, error) {
 	return "", unresolvedError{fmt.Errorf("the environment variable %s is unset or empty; %s", name, next)}
 }
 
-func (e expander) readFile(name string) (string, error) {
+func (e expander) readFile(name string, isSecret bool) (string, error) {
 	path := e.files.absolute(name)
 	content, err := e.files.Read(path)
 	if err != nil {
 		return "", unresolvedError{err}
 	}
-	value := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
-	if value == "" {
+	value, err := tree.Text(content)
+	if err != nil {
+		return "", unresolvedError{fmt.Errorf("%s: %w", path, err)}
+	}
+	if value = strings.TrimRight(value, "\n"); value == "" {
 		return "", unresolvedError{fmt.Errorf("the file %s is empty; write the value into it", path)}
+	}
+	// It would only show as a wrong signature or a refused key.
+	if isSecret && strings.TrimSpace(value) != value {
+		return "", unresolvedError{fmt.Errorf("the secret in %s begins or ends with a space or a blank line; remove that", path)}
 	}
 	return value, nil
 }

@@ -279,6 +279,7 @@ func TestRefusals(t *testing.T) {
 		"not a JSON object":                                  {subscriptionsFile: `["hunter2"]`},
 		"nested more than 48 deep":                           {subscriptionsFile: strings.Repeat(`{"a":`, 50) + "1" + strings.Repeat("}", 50)},
 		"save the file as UTF-8":                             {subscriptionsFile: "{\"a\": \"\xe9\"}"},
+		".env: line 1: this is not UTF-8":                    {configFile: "a: 1", ".env": "\xff\xfeA\x00=\x001\x00"},
 		"do not fit in a hookline.yaml":                      {subscriptionsFile: `{"a": {"prompt": "` + strings.Repeat("${", 400_000) + `"}}`},
 	} {
 		_, err := hermes.Import(content.writeTo(t, t.TempDir()))

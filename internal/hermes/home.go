@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -29,7 +28,7 @@ type home struct {
 	config, subscriptions *tree.Node
 	dotenv                map[string]string
 	// configText shows which variable names are in use.
-	configText []byte
+	configText string
 }
 
 func readHome(dir string) (*home, error) {
@@ -37,22 +36,28 @@ func readHome(dir string) (*home, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents := map[string][]byte{}
+	contents, found := map[string]string{}, false
 	for _, name := range []string{configFile, subscriptionsFile, dotenvFile} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%w; name Hermes's home folder, usually ~/.hermes", err)
 		}
-		contents[name] = bytes.TrimPrefix(content, []byte("\ufeff"))
+		if contents[name], err = tree.Text(content); err != nil {
+			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
+		}
+		found = found || name != dotenvFile
 	}
-	if contents[configFile] == nil && contents[subscriptionsFile] == nil {
+	if !found {
 		return nil, fmt.Errorf("%s has no %s or %s; name Hermes's home folder, usually ~/.hermes", dir, configFile, subscriptionsFile)
 	}
 	read := &home{dir: absolute, dotenv: parseDotenv(contents[dotenvFile]), configText: contents[configFile]}
-	if read.config, err = parseConfig(contents[configFile]); err != nil {
+	if read.config, err = parseConfig([]byte(contents[configFile])); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, configFile), err)
 	}
-	if read.subscriptions, err = parseSubscriptions(contents[subscriptionsFile]); err != nil {
+	if read.subscriptions, err = parseSubscriptions([]byte(contents[subscriptionsFile])); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, subscriptionsFile), err)
 	}
 	return read, nil
@@ -77,8 +82,6 @@ func parseSubscriptions(source []byte) (*tree.Node, error) {
 		return newMap(), nil
 	case len(source) > tree.MaxBytes:
 		return nil, errors.New("it is larger than 1 MiB, the limit of a hookline.yaml")
-	case !utf8.Valid(source):
-		return nil, errors.New("this is not UTF-8 text; save the file as UTF-8")
 	}
 	// The decoder's own message would quote the source.
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(source, new(json.RawMessage))); ok {
@@ -91,12 +94,12 @@ func parseSubscriptions(source []byte) (*tree.Node, error) {
 	return fromJSON(root, maxJSONDepth)
 }
 
-var assignment = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))(?:[ \t]+#.*)?[ \t\r]*$`)
+var assignment = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))(?:[ \t]+#.*)?[ \t]*$`)
 
 // parseDotenv leaves out empty values.
-func parseDotenv(source []byte) map[string]string {
+func parseDotenv(source string) map[string]string {
 	values := map[string]string{}
-	for _, match := range assignment.FindAllStringSubmatch(string(source), -1) {
+	for _, match := range assignment.FindAllStringSubmatch(source, -1) {
 		if value := match[2] + match[3] + match[4]; value != "" {
 			values[match[1]] = value
 		}

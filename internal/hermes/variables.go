@@ -35,8 +35,8 @@ type variables struct {
 
 func newVariables(from *home) *variables {
 	v := &variables{defined: from.dotenv, taken: map[string]bool{}, secrets: map[string]Variable{}}
-	for _, name := range word.FindAll(from.configText, -1) {
-		v.taken[string(name)] = true
+	for _, name := range word.FindAllString(from.configText, -1) {
+		v.taken[name] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(from.dotenv)) {
 		v.taken[name] = true

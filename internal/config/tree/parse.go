@@ -33,21 +33,29 @@ func Parse(source []byte) (*Node, error) {
 		return nil, errorAt(0, "the file is larger than 1 MiB; move long prompts into files of their own")
 	}
 	// The lexer miscounts lines and misfolds quoted text when lines end in CR LF.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(source), "\ufeff"))
-	lines := strings.Split(text, "\n")
-	for index, line := range lines {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return nil, errorAt(index+1, "this is not UTF-8 text; save the file as UTF-8")
-		}
+	text, err := Text(source)
+	if err != nil {
+		return nil, err
 	}
-	body, err := parseBody(text, lines)
+	body, err := parseBody(text)
 	if err != nil {
 		return nil, err
 	}
 	return newBuilder().build(body)
 }
 
-func parseBody(text string, lines []string) (body ast.Node, err error) {
+// Text gives a UTF-8 file's content without a byte order mark, and with a line feed for each line break.
+func Text(source []byte) (string, error) {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(source), "\ufeff"))
+	for index, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", errorAt(index+1, "this is not UTF-8 text; save the file as UTF-8")
+		}
+	}
+	return text, nil
+}
+
+func parseBody(text string) (body ast.Node, err error) {
 	// The parser panics on some broken input, and a bad edit must not end a running server.
 	defer func() {
 		if recover() != nil {
@@ -60,7 +68,7 @@ func parseBody(text string, lines []string) (body ast.Node, err error) {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		return nil, explain(err, lines)
+		return nil, explain(err, strings.Split(text, "\n"))
 	}
 	for _, doc := range file.Docs {
 		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
