@@ -104,6 +104,7 @@ func prepare(environ []string, dir, inboxURL string) (settings app.Settings, int
 		"HOOKLINE_LOG_FORMAT="+given["HOOKLINE_LOG_FORMAT"],
 		"HOOKLINE_SHUTDOWN_GRACE=1s",
 		"WEBHOOK_SECRET="+rand.Text(),
+		"API_SERVER_KEY=", // With a key, the demo would take the API's port from the user's own server.
 		"OPENAI_MODEL="+cmp.Or(given["OPENAI_MODEL"], defaultModel),
 		"DEMO_INBOX="+inboxURL,
 		"DEMO_DELIVER_ONLY="+strconv.FormatBool(models == ""),
