@@ -8,10 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/hookline/hookline/agentworker/model"
-	"github.com/hookline/hookline/delivery"
-	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/internal/config/tree"
 	"github.com/hookline/hookline/internal/outbound"
 	"github.com/hookline/hookline/internal/secret"
@@ -53,17 +52,18 @@ type Config struct {
 	files      snapshot
 }
 
-// Target is an entry under `targets`.
-type Target struct {
-	Name   string
-	Config target.Config
-	// Target and Courier are nil without the delivery role.
-	Target  *target.Target
-	Courier *delivery.Courier
+// Close ends the sessions and children of the toolsets and the targets' clients, and waits for that. It is for shutdown:
+// a toolset that a reload has replaced closes by itself once it is idle.
+func (c *Config) Close() {
+	var closing sync.WaitGroup
+	closing.Go(c.closeTargets)
+	for _, toolset := range c.Toolsets {
+		if toolset.Set != nil {
+			closing.Go(toolset.Set.Close)
+		}
+	}
+	closing.Wait()
 }
-
-// Slots is how many messages the target may be sent at once.
-func (t *Target) Slots() int { return t.Config.Slots() }
 
 // Load reads the config file at path. A fault in its content is an [*Error].
 func Load(path string, opts Options) (*Config, error) {

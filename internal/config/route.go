@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hookline/hookline/agentworker"
+	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/ingress"
 	"github.com/hookline/hookline/ingress/kafka"
 	"github.com/hookline/hookline/internal/config/tree"
@@ -24,7 +25,8 @@ type Route struct {
 	Agent *agentworker.Agent
 	// Toolsets are those that the route is granted.
 	Toolsets []*Toolset
-	RouteDelivery
+	// Extra is the destination at the route's targets.
+	Extra delivery.Extra
 	// ForAPI marks the route of an API key, whose results are kept and not delivered.
 	ForAPI bool
 }

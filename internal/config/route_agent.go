@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,8 +70,7 @@ func (b builder) findToolsets(route *Route) error {
 			route.Toolsets = append(route.Toolsets, toolset)
 			continue
 		}
-		problems = append(problems, setting.At(fmt.Errorf("no toolset named %q is declared under tools; %s",
-			name, suggest(name, slices.Collect(maps.Keys(b.config.Toolsets)))), "tools", strconv.Itoa(index)))
+		problems = append(problems, setting.At(undeclared("toolset", "tools", name, b.config.Toolsets), "tools", strconv.Itoa(index)))
 	}
 	return errors.Join(problems...)
 }
@@ -82,7 +80,7 @@ func (b builder) checkAnnounce(cfg RouteConfig) error {
 	switch name := cfg.Agent.Approvals.Announce; {
 	case name == "":
 	case b.config.Targets[name] == nil:
-		err = fmt.Errorf("no target named %q is declared under targets; %s", name, suggest(name, slices.Collect(maps.Keys(b.config.Targets))))
+		err = undeclared("target", "targets", name, b.config.Targets)
 	case cfg.Agent.Review && slices.Contains(cfg.Delivery.Targets(), name):
 		err = fmt.Errorf("%q gets the route's results, and an announcement would show it each draft before its review; name another target", name)
 	}

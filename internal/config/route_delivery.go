@@ -12,19 +12,13 @@ import (
 	"github.com/hookline/hookline/internal/setting"
 )
 
-// RouteDelivery is the built part of a route that concerns its targets.
-type RouteDelivery struct {
-	Extra delivery.Extra
-}
-
 func (b builder) checkTargets(route *Route, path []string) {
 	cfg, declared := route.Config.Delivery, slices.Collect(maps.Keys(b.config.Targets))
 	known := true
 	check := func(name string, keys ...string) {
 		if b.config.Targets[name] == nil {
 			known = false
-			at := slices.Concat(path, keys)
-			b.addf(b.root.LineOf(at), at, "no target named %q is declared under targets; %s", name, suggest(name, declared))
+			b.add(slices.Concat(path, keys), undeclared("target", "targets", name, b.config.Targets))
 		}
 	}
 	for index, name := range cfg.Deliver {

@@ -8,6 +8,18 @@ import (
 	"github.com/hookline/hookline/internal/setting"
 )
 
+// Target is an entry under `targets`.
+type Target struct {
+	Name   string
+	Config target.Config
+	// Target and Courier are nil without the delivery role.
+	Target  *target.Target
+	Courier *delivery.Courier
+}
+
+// Slots is how many messages the target may be sent at once.
+func (t *Target) Slots() int { return t.Config.Slots() }
+
 func (b builder) addTarget(name string, cfg target.Config) {
 	path, opts := []string{"targets", name}, b.config.origin.opts
 	added, decoded := &Target{Name: name, Config: cfg}, !b.failed(path)

@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/hookline/hookline/agentworker/memory"
 	"github.com/hookline/hookline/agentworker/tool"
@@ -34,19 +33,6 @@ func (b builder) addToolset(name string, cfg tool.Config) {
 	var err error
 	added.Set, err = tool.New(name, cfg, from.opts.Client)
 	b.add(path, err)
-}
-
-// Close ends the sessions and children of the toolsets and the targets' clients, and waits for that. It is for shutdown:
-// a toolset that a reload has replaced closes by itself once it is idle.
-func (c *Config) Close() {
-	var closing sync.WaitGroup
-	closing.Go(c.closeTargets)
-	for _, toolset := range c.Toolsets {
-		if toolset.Set != nil {
-			closing.Go(toolset.Set.Close)
-		}
-	}
-	closing.Wait()
 }
 
 // Grant is some of a route's tools, as far as the config alone tells.
