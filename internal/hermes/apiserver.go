@@ -16,20 +16,31 @@ var apiBlocks = []string{"gateway.api_server", "gateway.platforms.api_server", "
 
 var apiKeys = []string{"enabled", "extra", "key", "host", "port", "cors_origins"}
 
-// apiServer gives the section `api`, if it needs one, and reports whether Hermes served its API.
-func (im *importer) apiServer() (section *tree.Node, served bool) {
-	merged, lost := settings{}, map[string]string{}
-	for _, path := range apiBlocks {
-		block := located{im.config.Get(strings.Split(path, ".")...), place{configFile, path}}
-		for _, level := range []located{block, block.at("extra")} {
-			if is(level.value, tree.Map) {
-				for _, entry := range level.value.Entries {
-					merged[entry.Key] = level.at(entry.Key)
-				}
-				lost[level.place.path] = keysBut(level.value, apiKeys...)
-			}
+func (im *importer) apiSettings() settings {
+	merged := settings{}
+	for level := range im.levels(apiBlocks) {
+		for _, entry := range level.value.Entries {
+			merged[entry.Key] = level.at(entry.Key)
 		}
 	}
+	return merged
+}
+
+// findAPIKey runs before any text is carried over, so that a key in config.yaml is known wherever it turns up.
+func (im *importer) findAPIKey() {
+	key := im.apiSettings()["key"]
+	switch _, isReference := soleName(key); {
+	case !isText(key.value) || isReference:
+	case im.dotenv[apiKeyVariable] == "":
+		im.remember(key.value.Text, Variable{Name: apiKeyVariable, Source: key.place.String()})
+	default:
+		im.holder(key, apiKeyVariable)
+	}
+}
+
+// apiServer gives the section `api`, if it needs one, and reports whether Hermes served its API.
+func (im *importer) apiServer() (section *tree.Node, served bool) {
+	merged := im.apiSettings()
 	key := im.existing(apiKeyVariable)
 	if inConfig := merged["key"]; im.dotenv[apiKeyVariable] == "" {
 		if key.Source = inConfig.place.String(); !truthy(inConfig.value) {
@@ -41,12 +52,8 @@ func (im *importer) apiServer() (section *tree.Node, served bool) {
 	}
 	im.refer(key)
 	im.notef("api_server", "%s gets the default model and none of Hermes's tools; to grant some, add a key under api.keys", apiKeyVariable)
-	for _, block := range apiBlocks {
-		for _, path := range []string{block, block + ".extra"} {
-			if lost[path] != "" {
-				im.notef(path, "not carried over: %s", lost[path])
-			}
-		}
+	for level := range im.levels(apiBlocks) {
+		im.noteOthers(level, apiKeys)
 	}
 	setting := func(name string) string {
 		return cmp.Or(im.dotenv["API_SERVER_"+strings.ToUpper(name)], textOf(merged[name].value))

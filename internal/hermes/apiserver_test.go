@@ -22,3 +22,15 @@ gateway: {api_server: {key: ` + key + `, port: 9000, cors_origins: [https://chat
 		t.Errorf("got:\n%s", got.YAML)
 	}
 }
+
+func TestTheAPIServersKeyIsNotCopiedWithAPrompt(t *testing.T) {
+	t.Parallel()
+	const key = "hermes-key-0123456789"
+	for dotenv, want := range map[string]string{"": "${API_SERVER_KEY}", "API_SERVER_KEY=another-key-0123456789": "${API_SERVER_KEY_2}"} {
+		content := routeA("prompt: 'Call the API with " + key + "'")
+		content[configFile], content[".env"] = content[configFile]+"\ngateway: {api_server: {key: "+key+"}}", dotenv
+		if got := importFiles(t, t.TempDir(), content, nil); strings.Contains(got.YAML, key) || !strings.Contains(got.YAML, want) {
+			t.Errorf("want %s in place of the key in:\n%s", want, got.YAML)
+		}
+	}
+}

@@ -58,9 +58,7 @@ func (im *importer) model(needed bool) *tree.Node {
 	if entry.Get("api") != nil {
 		read = append(slices.Clone(read), "api_mode")
 	}
-	if others := keysBut(from.value, read...); others != "" {
-		im.notef("model", "not carried over: %s", others)
-	}
+	im.noteOthers(from, read)
 	if strings.HasPrefix(textOf(entry.Get("base_url")), anthropicURL) {
 		// Hermes also takes OpenRouter's spelling, such as anthropic/claude-sonnet-4.5.
 		name = strings.ReplaceAll(strings.TrimPrefix(name, "anthropic/"), ".", "-")

@@ -21,6 +21,7 @@ type credential struct {
 // findSecrets runs before any text is carried over, so that a secret is known wherever it turns up.
 func (im *importer) findSecrets(sources []*source) {
 	im.findTokens()
+	im.findAPIKey()
 	shared := im.sharedCredential()
 	for _, route := range sources {
 		route.secret = shared

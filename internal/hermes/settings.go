@@ -2,6 +2,7 @@ package hermes
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"net"
 	"slices"
@@ -45,25 +46,37 @@ func (l located) at(key string) located { return located{l.value.Get(key), l.pla
 // settings are the adapter's own keys.
 type settings map[string]located
 
+// levels yields each of those blocks that config.yaml has, and then its `extra`, with whether it is that.
+func (im *importer) levels(blocks []string) iter.Seq2[located, bool] {
+	return func(yield func(located, bool) bool) {
+		for _, path := range blocks {
+			block := located{im.config.Get(strings.Split(path, ".")...), place{configFile, path}}
+			for _, level := range []located{block, block.at("extra")} {
+				if is(level.value, tree.Map) && !yield(level, level != block) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (im *importer) noteOthers(level located, carried []string) {
+	if others := keysBut(level.value, carried...); others != "" {
+		im.notef(level.place.path, "not carried over: %s", others)
+	}
+}
+
 func (im *importer) mergeSettings() settings {
 	merged := settings{}
-	for _, path := range blocks {
-		block := located{im.config.Get(strings.Split(path, ".")...), place{configFile, path}}
-		for _, level := range []located{block, block.at("extra")} {
-			if !is(level.value, tree.Map) {
-				continue
-			}
-			if others := keysBut(level.value, settingKeys...); others != "" {
-				im.notef(level.place.path, "not carried over: %s", others)
-			}
-			if earlier := merged["routes"]; truthy(earlier.value) && level.value.Get("routes") != nil {
-				im.notef(earlier.place.path, "left out, because in Hermes %s.routes replaces these whole: %s",
-					level.place.path, keysBut(earlier.value))
-			}
-			for _, entry := range level.value.Entries {
-				if entry.Key != "enabled" || level == block {
-					merged[entry.Key] = level.at(entry.Key)
-				}
+	for level, isExtra := range im.levels(blocks) {
+		im.noteOthers(level, settingKeys)
+		if earlier := merged["routes"]; truthy(earlier.value) && level.value.Get("routes") != nil {
+			im.notef(earlier.place.path, "left out, because in Hermes %s.routes replaces these whole: %s",
+				level.place.path, keysBut(earlier.value))
+		}
+		for _, entry := range level.value.Entries {
+			if entry.Key != "enabled" || !isExtra {
+				merged[entry.Key] = level.at(entry.Key)
 			}
 		}
 	}
