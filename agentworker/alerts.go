@@ -22,6 +22,8 @@ type alert struct {
 	name     string
 	startsAt int64
 	resolved bool
+	// member is the index of the event that told of it.
+	member int
 }
 
 // outdatedBy reports whether this is the late end of an earlier episode of an alert that fires anew.
@@ -30,40 +32,45 @@ func (a alert) outdatedBy(startsAt int64) bool { return a.resolved && a.startsAt
 // alerts is the latest state of each alert in a group, under a hash of its fingerprint.
 type alerts struct {
 	latest map[uint64]alert
-	// unsure means that some member may speak of more than these: it is no alert, or was truncated.
+	// unsure means that some member may speak of more than these: it is no alert, was truncated, or has
+	// alerts that cannot be told apart.
 	unsure bool
 	// fired means that some member had an alert that fired.
 	fired bool
 }
 
-func readAlerts(members []*pb.Member) alerts {
-	all := alerts{latest: map[uint64]alert{}}
-	for _, member := range members {
+func readAlerts(members []*pb.Member) *alerts {
+	all := &alerts{latest: map[uint64]alert{}}
+	for i, member := range members {
 		fields := gjson.GetManyBytes(member.GetPayload(), "alerts", "truncatedAlerts")
 		list := fields[0].Array()
 		all.unsure = all.unsure || !fields[0].IsArray() || len(list) == 0 || fields[1].Int() > 0
 		for _, entry := range list {
-			all.add(entry)
+			all.add(i, entry)
 		}
 	}
 	return all
 }
 
-func (all *alerts) add(entry gjson.Result) {
+func (all *alerts) add(member int, entry gjson.Result) {
 	identity := cmp.Or(entry.Get("fingerprint").Str, entry.Get("labels").Raw)
 	if identity == "" {
 		all.unsure = true
 		return
 	}
 	hash := fnv.New64a()
-	hash.Write([]byte(identity))
+	_, _ = hash.Write([]byte(identity)) // A hash takes everything.
 	next := alert{
 		name:     entry.Get("labels.alertname").Str,
 		startsAt: entry.Get("startsAt").Time().Unix(),
 		resolved: entry.Get("status").Str == "resolved",
+		member:   member,
 	}
 	all.fired = all.fired || !next.resolved
-	if known, ok := all.latest[hash.Sum64()]; !ok || !next.outdatedBy(known.startsAt) {
+	known, ok := all.latest[hash.Sum64()]
+	// No event lists one alert twice, so keep or redact has removed what tells two apart.
+	all.unsure = all.unsure || (ok && known.member == member)
+	if !ok || !next.outdatedBy(known.startsAt) {
 		all.latest[hash.Sum64()] = next
 	}
 }

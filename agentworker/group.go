@@ -70,7 +70,7 @@ func place(meaning *router.Route, job *pb.Job, result *pb.Result) *pb.Result {
 // LateNotice words the route's notice for a job that has no answer yet. It returns nil for a group
 // whose alerts have resolved, which should wake nobody.
 func LateNotice(meaning *router.Route, job *pb.Job, members []*pb.Member) *pb.Result {
-	if alerts := readAlerts(members); job.GetGroup() != nil && alerts.resolved() {
+	if job.GetGroup() != nil && readAlerts(members).resolved() {
 		return nil
 	}
 	result := verbatim(func(wrap router.Wrap) string { return meaning.Notice().Text.Render(EventOf(job, members), wrap).Text })

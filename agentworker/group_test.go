@@ -56,6 +56,9 @@ func TestOnlyAlertsThatHaveAllResolvedCostNoRun(t *testing.T) {
 		"a late resolved":     {nil, []string{alertAt("firing", "A", 10), resolved("A")}, "analysis", none},
 		"beside no alert":     {nil, []string{`{"service":"db"}`, resolved("A")}, "analysis", none},
 		"some were truncated": {nil, []string{`{"truncatedAlerts":3,` + resolved("A")[1:]}, "analysis", none},
+		"two that look alike": {
+			nil, []string{`{"alerts":[{"status":"firing","labels":{"alertname":"A"}},{"status":"resolved","labels":{"alertname":"A"}}]}`}, "analysis", none,
+		},
 	} {
 		if test.earlier != nil {
 			r.run(groupOf(name, test.earlier...))
@@ -65,6 +68,25 @@ func TestOnlyAlertsThatHaveAllResolvedCostNoRun(t *testing.T) {
 		ran := len(r.model.Calls()) > before
 		if result.GetText() != test.text || result.GetRecovery() != test.recovery || result.GetTopic() != name || ran != (test.recovery == none) {
 			t.Errorf("%s: got %v, and ran is %t", name, result, ran)
+		}
+	}
+}
+
+func TestAGroupInDoubtKeepsItsKeyFromRecovering(t *testing.T) {
+	t.Parallel()
+	const noAlert = `{"service":"db"}`
+	r := newRig(t, coalescing)
+	r.byStep(say("analysis"))
+	for name, earlier := range map[string][]string{
+		"no alert comes first":  {noAlert, firing("A")},
+		"no alert comes later":  {firing("A"), noAlert},
+		"a truncated one first": {`{"truncatedAlerts":3,` + resolved("B")[1:], firing("A")},
+	} {
+		for _, payload := range earlier {
+			r.run(groupOf(name, payload))
+		}
+		if got := r.run(groupOf(name, resolved("A"))).Result; got.GetRecovery() != pb.Recovery_RECOVERY_PARTIAL {
+			t.Errorf("%s: got %v", name, got)
 		}
 	}
 }
@@ -134,5 +156,24 @@ func TestANoticeKeepsValuesAsTextAndWakesNobodyForWhatHasResolved(t *testing.T) 
 	}
 	if got := agentworker.LateNotice(meaning, group, members); got != nil {
 		t.Errorf("got %v", got)
+	}
+}
+
+// BenchmarkLateNotice reads a group's alerts and sums it up, as each run of a group does too.
+func BenchmarkLateNotice(b *testing.B) {
+	meaning, err := router.New(route, router.Config{Notice: &router.NoticeConfig{After: 1}})
+	must(b, err)
+	for _, size := range []int{20, 2000, 20_000} {
+		payloads := make([]string, size)
+		for i := range payloads {
+			payloads[i] = firing(fmt.Sprint("Disk", i))
+		}
+		group := groupOf("db", payloads...)
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				agentworker.LateNotice(meaning, group, group.GetGroup().GetCopies())
+			}
+		})
 	}
 }

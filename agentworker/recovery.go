@@ -20,9 +20,6 @@ const namesInNote = 10
 // its own have resolved. It comes before the run, which may never give an answer.
 func (p *post) judgeRecovery(ctx context.Context, job *pb.Job, about *subject) error {
 	group := readAlerts(about.members)
-	if len(group.latest) == 0 {
-		return nil
-	}
 	var firing pb.Firing
 	memo := "firing " + job.GetGroupKey()
 	known, err := p.store.ReadMemo(ctx, job.GetRoute(), memo, firingLife, &firing)
@@ -31,7 +28,7 @@ func (p *post) judgeRecovery(ctx context.Context, job *pb.Job, about *subject) e
 	case err != nil:
 	case job.GetRedriven() != nil: // Its news is old, so it changes nothing and closes no incident.
 		resolved = resolved || (known && group.resolvedSince(job, &firing))
-	case known || group.fired: // With nothing known, what else may fire is not known either.
+	case known || group.fired || group.unsure: // With nothing known, what else may fire is not known either.
 		group.update(&firing, time.Now())
 		if len(firing.GetAlerts()) == 0 && firing.GetUnsureAt() == 0 {
 			recovery = pb.Recovery_RECOVERY_FULL
@@ -52,7 +49,7 @@ func (p *post) sendNote(job *pb.Job, about subject) bus.Outcome {
 	return outcome
 }
 
-func resolvedNote(key string, group alerts, stillFiring int) string {
+func resolvedNote(key string, group *alerts, stillFiring int) string {
 	names := map[string]bool{}
 	for _, a := range group.latest {
 		if a.name != "" {
