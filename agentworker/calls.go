@@ -75,7 +75,7 @@ func (r *run) answerCall(ctx context.Context, call *pb.ToolCall) (question *bus.
 	if err := r.beginTool(ctx, call); err != nil {
 		return nil, err
 	}
-	mutates := granted.Mutates(call.GetArguments())
+	mutates := !granted.ReadOnly
 	if before := r.state.GetNextCall(); mutates {
 		r.state.NextCall = pb.CallState_CALL_STATE_BEGUN
 		if err := r.save(ctx); err != nil {

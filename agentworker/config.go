@@ -20,7 +20,6 @@ const (
 	defaultSlots = 8
 	// Such a run waits only for the broker, which writes faster the more results it gets at once.
 	deliverOnlySlots = 256
-	// Long enough for a reasoning model, or for the queue of a local server.
 	// defaultTimeout is well above a model's own, so that a hung provider is blamed and not the event.
 	defaultTimeout  = 30 * time.Minute
 	defaultMaxSteps = 20

@@ -88,7 +88,7 @@ func (r *run) gatherTools(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		remember.ReadOnly = true // It is safe to repeat, which is all that the flag decides here.
+		remember.ReadOnly = true // It writes, but is safe to repeat.
 		r.tools.add(remember)
 	}
 	for _, set := range r.parts.Toolsets {

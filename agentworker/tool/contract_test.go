@@ -111,7 +111,7 @@ func answers(t *testing.T, row contract, tool *Tool) {
 	if text, err := tool.Call(t.Context(), arguments); err != nil || !strings.Contains(text, "restart db1") {
 		t.Errorf("got %q, %v", text, err)
 	}
-	if !tool.NeedsApproval || tool.Mutates(arguments) || tool.Description == "" {
+	if !tool.NeedsApproval || !tool.ReadOnly || tool.Description == "" {
 		t.Errorf("got %+v", tool)
 	}
 }

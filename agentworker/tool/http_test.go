@@ -48,7 +48,7 @@ func TestHTTPSendsCredentialsThatTheModelNeverSees(t *testing.T) {
 	wantText(t, call(t, set, "send", `{"url":"`+address+`","body":"{}"}`), head+"POST / application/json{} [secret] [secret]")
 	_, err := try(t, set, "send", `{"url":"`+address+`","method":"delete"}`)
 	wantError(t, err, "403 Forbidden\nContent-Type: text/plain\n\nDELETE /  [secret] [secret]")
-	if find(t, set, "get").Mutates("") || !find(t, set, "send").Mutates("") {
+	if !find(t, set, "get").ReadOnly || find(t, set, "send").ReadOnly {
 		t.Error("only send should count as a change")
 	}
 }

@@ -37,7 +37,7 @@ func TestMCPConnectsLazilyOnceForAllCallers(t *testing.T) {
 	if sessions := len(slices.Collect(remote.server.Sessions())); sessions != 1 || remote.requests.Load() != before {
 		t.Errorf("got %d sessions, and %d requests for a cached list", sessions, remote.requests.Load()-before)
 	}
-	if !find(t, set, "change").Mutates("{}") {
+	if find(t, set, "change").ReadOnly {
 		t.Error("a tool without annotations counts as read-only")
 	}
 }

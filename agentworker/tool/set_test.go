@@ -147,7 +147,7 @@ func TestLocal(t *testing.T) {
 	must(t, err)
 
 	text, err := tool.Call(t.Context(), " ")
-	if err != nil || len(text) != int(defaultOutput) || !strings.HasPrefix(text, "{}x") || !tool.Mutates("{}") {
+	if err != nil || len(text) != int(defaultOutput) || !strings.HasPrefix(text, "{}x") || tool.ReadOnly {
 		t.Errorf("got %d bytes, %v", len(text), err)
 	}
 	wantError(t, tool.Check(`{"n":"one"}`), `at "n"`)

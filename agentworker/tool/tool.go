@@ -24,7 +24,8 @@ type Tool struct {
 	Parameters json.RawMessage
 	// NeedsApproval is for the caller to honour: Call does not know whether a person was asked.
 	NeedsApproval bool
-	// ReadOnly and Timeout may be set on the result of [Local], before its first use.
+	// ReadOnly means that a call is safe to repeat. It and Timeout may be set on the result of [Local],
+	// before its first use.
 	ReadOnly bool
 	Timeout  time.Duration
 
@@ -98,10 +99,6 @@ func (t *Tool) Check(arguments string) error {
 	_, err := t.prepare(arguments)
 	return err
 }
-
-// Mutates reports whether the call may change something, and so must not be repeated blindly.
-// Every kind keeps reading and writing in separate tools, so the arguments do not alter the answer.
-func (t *Tool) Mutates(string) bool { return !t.ReadOnly }
 
 // Call checks the arguments and runs the tool. The text and the error's text are both meant for the
 // model: bounded, valid UTF-8 and free of the set's secrets. If ctx ends, the error wraps its error.
