@@ -14,10 +14,8 @@ import (
 	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-const (
-	// attemptSlack covers the length of an attempt, and the difference between our clock and a service's.
-	attemptSlack = 5 * time.Minute
-)
+// attemptSlack covers the length of an attempt, and the difference between our clock and a service's.
+const attemptSlack = 5 * time.Minute
 
 // Courier delivers the results of any route to one target. It is safe for concurrent use.
 type Courier struct {

@@ -77,7 +77,7 @@ func saying(text string) target.Message {
 }
 
 // load has the real loader make a target of the inside of a YAML flow map.
-func load(t *testing.T, keys ...string) (*target.Target, error) {
+func load(t testing.TB, keys ...string) (*target.Target, error) {
 	t.Helper()
 	client := outbound.New()
 	t.Cleanup(client.Close)

@@ -11,9 +11,6 @@ import (
 // LogName names the target that exists without being declared.
 const LogName = "log"
 
-// LogConfig is the config of the target named [LogName].
-func LogConfig() Config { return Config{Type: "log"} }
-
 type logOptions struct{}
 
 func (*logOptions) open(*outbound.Client) (service, error) { return service{sender: logSender{}}, nil }

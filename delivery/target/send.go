@@ -90,14 +90,8 @@ func (t *Target) Send(ctx context.Context, store Store, message Message, progres
 		sent, err := t.post(ctx, p)
 		return sent.reply, err
 	}
-	p.document = t.wording.document(message)
-	texts := t.service.split(p.document)
-	if isBlank(texts) {
-		// Markup alone must not keep a page from going out.
-		var composer markup.Composer
-		p.document = composer.Parse(composer.Text(t.wording.text(message)))
-		texts = t.service.split(p.document)
-	}
+	var texts []string
+	p.document, texts = t.render(message)
 	switch {
 	case isBlank(texts):
 		return "", fault.New(fault.Permanent, fault.Rejected, "the message has no text; check the target's template")
@@ -107,6 +101,17 @@ func (t *Target) Send(ctx context.Context, store Store, message Message, progres
 	default:
 		return t.postEach(ctx, p, texts, progress)
 	}
+}
+
+// render words a message for people, and splits it into posts.
+func (t *Target) render(message Message) (*markup.Document, []string) {
+	document := t.wording.document(message)
+	if texts := t.service.split(document); !isBlank(texts) {
+		return document, texts
+	}
+	// Markup alone must not keep a page from going out.
+	document = literal(t.wording.text(message))
+	return document, t.service.split(document)
 }
 
 func isBlank(texts []string) bool { return len(texts) == 0 || strings.TrimSpace(texts[0]) == "" }

@@ -73,7 +73,7 @@ func TestBadConfigNamesItsKey(t *testing.T) {
 
 func TestSlots(t *testing.T) {
 	t.Parallel()
-	if unset, set := target.LogConfig().Slots(), (target.Config{Concurrency: new(3)}).Slots(); unset != 16 || set != 3 {
+	if unset, set := (target.Config{}).Slots(), (target.Config{Concurrency: new(3)}).Slots(); unset != 16 || set != 3 {
 		t.Errorf("got %d and %d", unset, set)
 	}
 }

@@ -107,6 +107,12 @@ func (w wording) document(message Message) *markup.Document {
 	}).Text)
 }
 
+// literal is a document that shows text as it is.
+func literal(text string) *markup.Document {
+	var composer markup.Composer
+	return composer.Parse(composer.Text(text))
+}
+
 // compose returns the text with stand-ins for its values, if it is a rendered template.
 func (m Message) compose(composer *markup.Composer) (composed string, rendered bool) {
 	var out strings.Builder
@@ -145,9 +151,7 @@ func (m Message) fields() router.Event {
 func (p part) heading(template *router.Template, limit int) string {
 	document := p.document
 	if p.message.fits(template) {
-		var composer markup.Composer
-		line := strings.Join(strings.Fields(template.Render(p.message.fields(), nil).Text), " ")
-		document = composer.Parse(composer.Text(line))
+		document = literal(strings.Join(strings.Fields(template.Render(p.message.fields(), nil).Text), " "))
 	}
 	if title := document.Title(limit); title != "" {
 		return title
