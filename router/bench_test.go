@@ -82,3 +82,89 @@ func benchmarkStages(b *testing.B, body []byte) {
 		})
 	}
 }
+
+// alertList is Alertmanager's body for count alerts of about 400 bytes, numbered from first.
+func alertList(first, count int) []byte {
+	alerts := make([]string, count)
+	for i := range alerts {
+		alerts[i] = fmt.Sprintf(`{"status":"firing","labels":{"alertname":"HighErrorRate","pod":"checkout-%d","zone":"eu-%d"},`+
+			`"annotations":{"summary":"Über 5%% of \"POST /pay\" fail","runbook_url":"https://wiki.example.com/runbooks/high-error-rate"},`+
+			`"startsAt":"2026-03-02T09:10:02Z","generatorURL":"https://prometheus.example.com/graph?g0.expr=errors\u0026g0.tab=1",`+
+			`"fingerprint":"%016[1]x"}`, first+i, i%3)
+	}
+	return []byte(`{"items":[` + strings.Join(alerts, ",") + `],"service":"checkout"}`)
+}
+
+// BenchmarkShapes runs sizes ten times apart, so that work that is not linear shows as a fall in MB/s.
+// Each stage has to go through all of items.
+func BenchmarkShapes(b *testing.B) {
+	around := func(items string) []byte { return []byte(`{"items":` + items + `,"service":"checkout"}`) }
+	for _, shape := range []struct {
+		name string
+		body func(size int) []byte
+	}{
+		{"alerts", func(size int) []byte { return alertList(0, size/400) }},
+		{"numbers", func(size int) []byte { return around("[" + strings.Repeat("1.5,", size/4) + "0]") }},
+		{"keys", func(size int) []byte {
+			var members strings.Builder
+			for i := size / 24; i > 0; i-- {
+				fmt.Fprintf(&members, `"k%07d":{"labels":1},`, i)
+			}
+			return around("{" + members.String() + `"z":0}`)
+		}},
+		{"deep", func(size int) []byte {
+			return around(strings.Repeat(`{"z":0,"a":`, 100) + `"` + strings.Repeat("x", size) + `"` + strings.Repeat("}", 100))
+		}},
+	} {
+		for _, size := range []int{1_000, 500_000, 5_000_000} {
+			b.Run(fmt.Sprintf("%s/%dKB", shape.name, size/1000), func(b *testing.B) { benchmarkShape(b, shape.body(size)) })
+		}
+	}
+}
+
+func benchmarkShape(b *testing.B, body []byte) {
+	b.Helper()
+	filter := func(cfg router.FilterConfig) router.Config { return router.Config{Filters: []router.FilterConfig{cfg}} }
+	e := router.Event{Type: "firing", Payload: body}
+	selected := func(r *router.Route) { r.Select(e) }
+	minimise := func(r *router.Route) { r.Minimise(body) }
+	prompt := func(r *router.Route) { r.Prompt(e) }
+	for _, stage := range []struct {
+		name string
+		cfg  router.Config
+		run  func(*router.Route)
+	}{
+		{"equals", filter(router.FilterConfig{Field: "service", Equals: setting.JSON(`"db"`)}), selected},
+		{"contains", filter(router.FilterConfig{Field: "items", Contains: setting.JSON(`{"status":"resolved"}`)}), selected},
+		{"regex", filter(router.FilterConfig{Field: "items", Regex: new(`"severity": "(page|critical)"`)}), selected},
+		{"keep", router.Config{Keep: []string{"items.*.labels", "service"}}, minimise},
+		{"redact", router.Config{Redact: []string{"items.*.labels.pod"}}, minimise},
+		{"template", router.Config{Prompt: "{service}: {items}"}, prompt},
+	} {
+		route := mustRoute(b, stage.cfg)
+		b.Run(stage.name, func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			b.ReportAllocs()
+			for b.Loop() {
+				stage.run(route)
+			}
+		})
+	}
+}
+
+func BenchmarkDigest(b *testing.B) {
+	for _, group := range []struct{ events, alerts int }{{2, 2}, {500, 2}, {5000, 2}, {5, 1250}, {5, 12_500}} {
+		members, size := make([]router.Member, group.events), 0
+		for i := range members {
+			members[i] = router.Member{Type: "firing", Payload: alertList(i*group.alerts, group.alerts)}
+			size += len(members[i].Payload)
+		}
+		b.Run(fmt.Sprintf("%dx%dalerts", group.events, group.alerts), func(b *testing.B) {
+			b.SetBytes(int64(size))
+			b.ReportAllocs()
+			for b.Loop() {
+				router.Digest(members)
+			}
+		})
+	}
+}

@@ -57,31 +57,34 @@ func Digest(members []Member) string {
 		}
 	}
 	first, last := members[0].At.UTC(), members[len(members)-1].At.UTC()
-	text := fmt.Sprintf("%d events over %s, from %s to %s.\n", len(members), last.Sub(first).Abs().Round(time.Second),
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d events over %s, from %s to %s.\n", len(members), last.Sub(first).Abs().Round(time.Second),
 		first.Format(time.RFC3339), last.Format(time.RFC3339))
-	text += section("The same in all", shared) + section("Differing, with how often each value occurs", differing)
+	writeSection(&text, "The same in all", shared)
+	writeSection(&text, "Differing, with how often each value occurs", differing)
 	if t.skipped {
-		text += fmt.Sprintf("\nOnly the first %d fields were compared.\n", digestFields)
+		fmt.Fprintf(&text, "\nOnly the first %d fields were compared.\n", digestFields)
 	}
-	text += "\nSamples:"
+	text.WriteString("\nSamples:")
 	for _, i := range slices.Compact([]int{0, len(members) / 2, len(members) - 1}) {
-		text += fmt.Sprintf("\nEvent %d: %s", i+1, cut(view(members[i].Payload).Raw, sampleLength))
+		fmt.Fprintf(&text, "\nEvent %d: %s", i+1, cut(view(members[i].Payload).Raw, sampleLength))
 	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return strings.ToValidUTF8(text.String(), "\uFFFD")
 }
 
-func section(title string, lines []string) string {
+func writeSection(text *strings.Builder, title string, lines []string) {
 	if len(lines) == 0 {
-		return ""
+		return
 	}
-	text := "\n" + title + ":\n"
+	end := text.Len() + sectionBytes
+	fmt.Fprintf(text, "\n%s:\n", title)
 	for i, line := range lines {
-		if len(text)+len(line) > sectionBytes {
-			return text + fmt.Sprintf("- and %d more fields\n", len(lines)-i)
+		if text.Len()+len(line) > end {
+			fmt.Fprintf(text, "- and %d more fields\n", len(lines)-i)
+			return
 		}
-		text += "- " + line + "\n"
+		fmt.Fprintf(text, "- %s\n", line)
 	}
-	return text
 }
 
 // tally counts the values at each path. All the items of a list share one, which ends in *.
