@@ -35,6 +35,8 @@ type request struct {
 	history        historyRule
 	// truncate lets old messages go, where a conversation would otherwise be too long.
 	truncate bool
+	// instructions gathers the prompt's, which may come as thousands of messages.
+	instructions strings.Builder
 }
 
 // historyRule says how a request's own earlier messages go with those that are stored.
@@ -81,7 +83,7 @@ func (x *exchange) newRequest(kind pb.CallKind, p params) *request {
 
 // readInput reads what Responses and Runs have in common.
 func (r *request) readInput(p params) {
-	r.prompt.Instructions = p.text("instructions", maxBodyBytes)
+	r.add("system", p.text("instructions", maxBodyBytes))
 	r.call.PreviousId = p.text("previous_response_id", maxNameBytes)
 	r.prompt.MaxOutputTokens = p.count("max_output_tokens")
 	if p.has("conversation_history") {
@@ -148,10 +150,11 @@ func (r *request) addItem(item params) {
 func (r *request) add(role, text string) (known bool) {
 	switch role {
 	case "system", "developer":
-		if r.prompt.GetInstructions() != "" {
-			text = "\n" + text
+		if r.instructions.Len() > 0 {
+			r.instructions.WriteByte('\n')
 		}
-		r.prompt.Instructions += text
+		r.instructions.WriteString(text)
+		r.prompt.Instructions = r.instructions.String()
 	case "user", "assistant":
 		r.prompt.Messages = append(r.prompt.Messages, &pb.CallMessage{FromAssistant: role == "assistant", Text: text})
 	default:
