@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"errors"
-	"math"
 	"net/http"
 	"time"
 
@@ -19,6 +18,7 @@ type runStatus struct {
 	Model     string           `json:"model"`
 	CreatedAt float64          `json:"created_at"`
 	UpdatedAt float64          `json:"updated_at,omitempty"`
+	LastEvent string           `json:"last_event,omitempty"`
 	Approval  *approvalRequest `json:"approval,omitempty"`
 	runOutcome
 }
@@ -125,11 +125,15 @@ func (x *exchange) statusOf(job *pb.Job) (status runStatus, err error) {
 	}
 	standing := bus.Standing{Result: job}
 	if job.GetResult() == nil {
-		standing, err = x.Bus.CallStanding(x.r.Context(), x.key.route, job.GetRunId(), math.MaxUint64)
+		standing, err = x.Bus.CallStanding(x.r.Context(), x.key.route, job.GetRunId(), 0)
+	}
+	if entries := standing.Entries; len(entries) > 0 {
+		status.LastEvent = eventName(entries[len(entries)-1])
 	}
 	switch asked := standing.Question(); {
 	case standing.Result != nil:
 		status.Status, status.runOutcome = outcomeOf(standing.Result)
+		status.LastEvent = endName(status.Status)
 		status.UpdatedAt = seconds(standing.Result.GetCall().GetEnd().GetEndedAt().AsTime())
 	case standing.Attended:
 		status.Status = "running"

@@ -10,7 +10,10 @@ import (
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
-const previewRunes = 500
+const (
+	previewRunes = 500
+	resetName    = "message.reset"
+)
 
 // runEvent begins every event of a run.
 type runEvent struct {
@@ -119,36 +122,56 @@ func (s *runStream) addNews(news bus.Standing) {
 	}
 }
 
-func (s *runStream) addEntry(entry *pb.JournalEntry) {
-	head := func(name string) runEvent {
-		return runEvent{name, s.id, seconds(time.UnixMilli(entry.GetUnixMillis())), entry.GetNumber()}
+// eventName is empty for a kind of entry that a later version has added.
+func eventName(entry *pb.JournalEntry) string {
+	switch entry.GetWhat().(type) {
+	case *pb.JournalEntry_Text:
+		return "message.delta"
+	case *pb.JournalEntry_ToolBegan:
+		return "tool.started"
+	case *pb.JournalEntry_ToolEnded:
+		return "tool.completed"
+	case *pb.JournalEntry_Asked:
+		return "approval.request"
+	case *pb.JournalEntry_Decided:
+		return "approval.responded"
+	case *pb.JournalEntry_Setback:
+		return "run.queued"
 	}
+	return ""
+}
+
+func endName(status string) string { return "run." + status }
+
+func (s *runStream) addEntry(entry *pb.JournalEntry) {
+	head := runEvent{eventName(entry), s.id, seconds(time.UnixMilli(entry.GetUnixMillis())), entry.GetNumber()}
 	add := func(event any) { s.add(entry.GetNumber(), event) }
 	switch what := entry.GetWhat().(type) {
 	case *pb.JournalEntry_Text:
 		if fresh, contradicts := s.sent.add(what.Text); contradicts || s.unsure {
-			add(resetEvent{head("message.reset"), s.sent.shown.String()})
+			head.Event = resetName
+			add(resetEvent{head, s.sent.shown.String()})
 		} else if fresh != "" {
-			add(deltaEvent{head("message.delta"), fresh})
+			add(deltaEvent{head, fresh})
 		}
 		s.unsure = false
 	case *pb.JournalEntry_ToolBegan:
 		use := what.ToolBegan
-		add(toolEvent{head("tool.started"), use.GetTool(), use.GetCallId(), preview(use.GetArguments()), nil, nil})
+		add(toolEvent{head, use.GetTool(), use.GetCallId(), preview(use.GetArguments()), nil, nil})
 	case *pb.JournalEntry_ToolEnded:
 		use := what.ToolEnded
 		took := float64(use.GetTookMillis()) / 1000
-		add(toolEvent{head("tool.completed"), use.GetTool(), use.GetCallId(), preview(use.GetOutput()), &took, new(use.GetFailed())})
+		add(toolEvent{head, use.GetTool(), use.GetCallId(), preview(use.GetOutput()), &took, new(use.GetFailed())})
 	case *pb.JournalEntry_Asked:
-		add(askedEvent{head("approval.request"), approvalRequestOf(what.Asked)})
+		add(askedEvent{head, approvalRequestOf(what.Asked)})
 	case *pb.JournalEntry_Decided:
 		choice := choiceDeny
 		if what.Decided.GetGranted() {
 			choice = choiceOnce
 		}
-		add(decidedEvent{head("approval.responded"), what.Decided.GetApprovalId(), choice, 1})
+		add(decidedEvent{head, what.Decided.GetApprovalId(), choice, 1})
 	case *pb.JournalEntry_Setback:
-		add(queuedEvent{head("run.queued"), "It will be tried again: " + what.Setback.GetError()})
+		add(queuedEvent{head, "It will be tried again: " + what.Setback.GetError()})
 	}
 }
 
@@ -165,12 +188,12 @@ func (s *runStream) addEnd(result *pb.Job) {
 	if number+1 == s.resumeAt && status != "cancelled" {
 		return
 	}
-	head := runEvent{"message.reset", s.id, seconds(end.GetEndedAt().AsTime()), max(number, s.next)}
+	head := runEvent{resetName, s.id, seconds(end.GetEndedAt().AsTime()), max(number, s.next)}
 	// The step was run again, and has stopped short of the text that was sent.
 	if _, contradicts := s.sent.finish(result); contradicts && outcome.Output != nil {
 		s.events.add("", resetEvent{head, *outcome.Output})
 	}
-	head.Event = "run." + status
+	head.Event = endName(status)
 	s.add(head.Seq, endEvent{head, outcome})
 }
 
