@@ -78,13 +78,14 @@ func TestOwnPostsAtSlackAndPagerDutyAreEchoes(t *testing.T) {
 	const metadata = `"metadata":{"event_type":"hookline_result"}`
 	for kind, bodies := range map[string]map[string]bool{
 		"slack": {
-			slack(`"bot_id":"B2","app_id":"A2",` + metadata):                             true,
-			slack(`"bot_id":"B1","app_id":"A1"`):                                         true,
-			slack(`"bot_id":"B1","user":"U1"`):                                           true,
-			slack(`"subtype":"message_changed","message":{"bot_id":"B1","app_id":"A1"}`): true,
-			slack(`"bot_id":"B3","app_id":"A3","user":"U3","text":"disk full"`):          false,
-			slack(`"bot_id":"B4","subtype":"bot_message"`):                               false,
-			slack(`"user":"U9","text":"hookline_result"`):                                false,
+			slack(`"bot_id":"B2","app_id":"A2",` + metadata):                              true,
+			slack(`"bot_id":"B1","app_id":"A1"`):                                          true,
+			slack(`"bot_id":"B1","user":"U1"`):                                            true,
+			slack(`"subtype":"message_changed","message":{"bot_id":"B1","app_id":"A1"}`):  true,
+			slack(`"bot_id":"B3","app_id":"A3","user":"U3","text":"disk full"`):           false,
+			slack(`"bot_id":"B4","subtype":"bot_message"`):                                false,
+			`{"event":{"type":"message","bot_id":"B4","text":"relayed without its app"}}`: false,
+			slack(`"user":"U9","text":"hookline_result"`):                                 false,
 		},
 		"pagerduty": {
 			incident("incident.triggered", "hookline-msg_1"): true,

@@ -23,9 +23,9 @@ func slackOwnPost(payload []byte) bool {
 	if message.Get("bot_id").Str == "" {
 		return false
 	}
-	botUser := envelope.Get("authorizations.#(is_bot==true).user_id").Str
+	app, botUser := envelope.Get("api_app_id").Str, envelope.Get("authorizations.#(is_bot==true).user_id").Str
 	return message.Get("metadata.event_type").Str == ownmark.SlackEventType ||
-		message.Get("app_id").Str == envelope.Get("api_app_id").Str ||
+		app != "" && message.Get("app_id").Str == app ||
 		botUser != "" && message.Get("user").Str == botUser
 }
 
