@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,7 +12,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/rs/zerolog"
+
+	"github.com/hookline/hookline/ingress/sender"
+	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/setting"
+	hooklinev1 "github.com/hookline/hookline/proto/hookline/v1"
 	"github.com/hookline/hookline/router"
 )
 
@@ -58,18 +64,56 @@ func BenchmarkAccept(b *testing.B) {
 // BenchmarkFilteredOut is the handler's own work: read, verify, parse, filter and answer.
 func BenchmarkFilteredOut(b *testing.B) {
 	p, body := open(b, filtered(false)), pullRequest()
-	reader := bytes.NewReader(body)
+	benchmarkHandler(b, p.Handler, p.signed(string(body), "X-GitHub-Event", "pull_request"), body, `"filter"`)
+}
+
+// sink stores nothing, so that a benchmark shows the handler's own work.
+type sink struct{ Store }
+
+func (sink) Accept(context.Context, *hooklinev1.Job, bus.Admission) error { return nil }
+
+// alertsOf is about that many bytes of alerts. It has no id and ends in its status, so every kind
+// of sender reads all of it for each field that it looks for.
+func alertsOf(size int) []byte {
+	body := []byte(`{"alerts":[`)
+	for i := 0; len(body) < size; i++ {
+		body = fmt.Appendf(body, `{"status":"firing","labels":{"alertname":"DiskFull","severity":"page","instance":"db-%d:9100"},`+
+			`"annotations":{"summary":"The disk is nearly full"},"startsAt":"2026-03-01T10:00:00Z","fingerprint":"%016[1]x"},`, i)
+	}
+	return append(body[:len(body)-1], `],"receiver":"hookline","status":"firing"}`...)
+}
+
+// BenchmarkSenders takes a signed request of each kind through the handler, up to the store.
+func BenchmarkSenders(b *testing.B) {
+	for _, kind := range sender.Names() {
+		s := spec{RouteConfig: RouteConfig{Signature: kind, MaxBodyBytes: 8 << 20}}
+		if kind == "hmac" {
+			s.HMAC = &sender.HMAC{Header: "X-Signature"}
+		}
+		route, handler := s.route(b), New(sink{}, zerolog.Nop(), nil)
+		handler.SetRoutes([]*Route{route})
+		for _, size := range []int{1 << 10, 28 << 10, 5 << 20} {
+			b.Run(fmt.Sprintf("%s/%s", kind, setting.Bytes(size)), func(b *testing.B) {
+				body := alertsOf(size)
+				benchmarkHandler(b, handler, route.Sign(body, "alert"), body, `"accepted"`)
+			})
+		}
+	}
+}
+
+func benchmarkHandler(b *testing.B, handler *Handler, header http.Header, body []byte, want string) {
+	b.Helper()
+	reader, response := bytes.NewReader(body), httptest.NewRecorder()
 	request := httptest.NewRequestWithContext(b.Context(), http.MethodPost, "/webhooks/r", reader)
-	request.Header = p.signed(string(body), "X-GitHub-Event", "pull_request")
-	response := httptest.NewRecorder()
+	request.Header = header
 	b.SetBytes(int64(len(body)))
 	b.ReportAllocs()
 	for b.Loop() {
 		reader.Reset(body)
 		response.Body.Reset()
-		p.ServeHTTP(response, request)
+		handler.ServeHTTP(response, request)
 	}
-	if !strings.Contains(response.Body.String(), `"filter"`) {
+	if !strings.Contains(response.Body.String(), want) {
 		b.Errorf("got %s", response.Body)
 	}
 }
