@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/hookline/hookline/internal/bus"
@@ -145,8 +144,8 @@ func (d *drive) digest(ctx context.Context, f *fold) (*pb.Job, error) {
 	way, _ := d.pipeline.Way(f.path)
 
 	const minute = "2006-01-02 15:04"
-	text := fmt.Sprintf("%s %s of route %s could not be delivered between %s and %s UTC.", humanize.Comma(f.count),
-		english.PluralWord(int(f.count), "message", ""), f.path.Route, f.first.UTC().Format(minute), f.last.UTC().Format(minute))
+	text := fmt.Sprintf("%s of route %s could not be delivered between %s and %s UTC.",
+		english.Plural(int(f.count), "message", ""), f.path.Route, f.first.UTC().Format(minute), f.last.UTC().Format(minute))
 	if quoted < f.count {
 		text += fmt.Sprintf(" These are the last %d:", quoted)
 	}
@@ -182,8 +181,9 @@ func (d *drive) sweepDigested(ctx context.Context) (err error) {
 }
 
 func oneLine(text string, runes int) string {
-	short := []rune(strings.Join(strings.Fields(fmt.Sprintf("%.*s", 2*runes, text)), " "))
-	if len(short) > runes || len(text) > 2*runes {
+	start := fmt.Sprintf("%.*s", 2*runes, text)
+	short := []rune(strings.Join(strings.Fields(start), " "))
+	if len(short) > runes || len(start) < len(text) {
 		return string(short[:min(len(short), runes)]) + "…"
 	}
 	return string(short)

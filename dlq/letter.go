@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/hookline/hookline/internal/fault"
@@ -25,9 +24,7 @@ const (
 )
 
 // Count words a number of dead letters.
-func Count[N int | int64](n N) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), "dead letter", "")
-}
+func Count[N int | int64](n N) string { return english.Plural(int(n), "dead letter", "") }
 
 // Kind is where and why a job failed.
 type Kind struct {

@@ -177,9 +177,14 @@ func approvalsWait(route string, count int) Wait {
 	return Wait{Reason: Approvals, Text: jobsWait(count) + " for a person.", Next: fmt.Sprintf("Run `hookline approvals list --route %s`.", route)}
 }
 
-func jobsWait(count int) string {
-	return humanize.Comma(int64(count)) + " " + english.PluralWord(count, "job waits", "jobs wait")
+func groupingWait(count int) Wait {
+	return Wait{
+		Reason: Grouping, Text: english.Plural(count, "event waits", "events wait") + " to be grouped.",
+		Next: "A key's events run once its coalesce window is over, and its last run has ended.",
+	}
 }
+
+func jobsWait(count int) string { return english.Plural(count, "job waits", "jobs wait") }
 
 // Size words a number of bytes.
 func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
