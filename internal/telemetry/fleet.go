@@ -3,10 +3,8 @@ package telemetry
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/hookline/hookline/internal/status"
 )
@@ -25,8 +23,9 @@ type Fleet struct {
 	read    func(context.Context) (status.Readings, error)
 	healthy func() bool
 
-	reading singleflight.Group
-	latest  atomic.Pointer[reading]
+	// mu is held during a census, which those who wait then share.
+	mu     sync.Mutex
+	latest reading
 }
 
 type reading struct {
@@ -42,23 +41,21 @@ func NewFleet(read func(context.Context) (status.Readings, error), healthy func(
 
 // recent fails rather than give readings that are old. The caller must not change them.
 func (f *Fleet) recent() (status.Readings, error) {
-	_, _, _ = f.reading.Do("", func() (any, error) {
-		if latest := f.latest.Load(); latest == nil || time.Since(latest.at) > readingsLife {
-			f.latest.Store(f.renew())
-		}
-		return struct{}{}, nil
-	})
-	latest := f.latest.Load()
-	return latest.Readings, latest.err
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if time.Since(f.latest.at) > readingsLife {
+		f.latest = f.renew()
+	}
+	return f.latest.Readings, f.latest.err
 }
 
-func (f *Fleet) renew() *reading {
+func (f *Fleet) renew() reading {
 	if !f.healthy() {
 		// Asking that again costs nothing, so this is not kept.
-		return &reading{err: errNoBroker}
+		return reading{err: errNoBroker}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
 	readings, err := f.read(ctx)
-	return &reading{readings, err, time.Now()}
+	return reading{readings, err, time.Now()}
 }
