@@ -1,6 +1,16 @@
 package ingress
 
-import "net/http"
+import (
+	"net/http"
+	"time"
+)
+
+// Defer asks a sender to come back in a moment, for a route that the handler has yet to be given.
+func Defer(w http.ResponseWriter) {
+	why := refuse(unavailable, nil)
+	why.retryAfter = time.Second
+	why.write(w)
+}
 
 // BodyError says why a body was not read.
 type BodyError struct {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -35,17 +36,31 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 	return result, nil
 }
 
+// bodyOf streams a reader, which may be a file of any size, and encodes anything else.
+func bodyOf(body any) (io.Reader, error) {
+	switch body := body.(type) {
+	case nil:
+		return http.NoBody, nil
+	case io.Reader:
+		return io.NopCloser(body), nil // It is the caller's to close.
+	default:
+		encoded, err := json.Marshal(body)
+		return bytes.NewReader(encoded), err
+	}
+}
+
 // send returns only successes. A refusal is an *Error.
 func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
-	var encoded bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return nil, err
-		}
+	content, err := bodyOf(body)
+	if err != nil {
+		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, &encoded)
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, content)
 	if err != nil {
 		return nil, fmt.Errorf("HOOKLINE_ADMIN_URL: %w", err)
+	}
+	if _, isFile := body.(io.Reader); isFile {
+		request.Header.Set("Content-Type", linesType)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
 	request.Header.Set(userHeader, plainUser(c.User))

@@ -11,26 +11,6 @@ import (
 	"github.com/hookline/hookline/internal/bus"
 )
 
-// LetterAPI is the API's part for dead letters.
-type LetterAPI struct {
-	Letters *dlq.Queue
-}
-
-func (a *API) letterRoutes(mux mux) {
-	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
-	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
-	mux.Handle("GET /v1/dlq/page", endpoint(a.pageLetters))
-	mux.Handle("GET /v1/dlq/summary", endpoint(a.summariseLetters))
-	mux.Handle("POST /v1/dlq/purge", endpoint(a.purgeLetters))
-	mux.Handle("GET "+exportPath, endpoint(a.exportLetters))
-	mux.Handle("POST /v1/dlq/import", endpoint(a.importLetters))
-	mux.Handle("GET /v1/dlq/plan", endpoint(a.planRedrive))
-	mux.Handle("POST /v1/dlq/redrive", endpoint(a.startRedrive))
-	mux.Handle("GET /v1/dlq/jobs", endpoint(a.listRedrives))
-	mux.Handle("GET /v1/dlq/jobs/{id}", endpoint(a.showRedrive))
-	mux.Handle("POST /v1/dlq/jobs/{id}/cancel", endpoint(a.cancelRedrive))
-}
-
 // letterRefusal turns the errors about dead letters that are the request's fault into refusals.
 func letterRefusal(err error) error {
 	switch _, refused := errors.AsType[dlq.RefusalError](err); {

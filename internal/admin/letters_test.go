@@ -20,7 +20,7 @@ import (
 )
 
 func port(token string, store dlq.Store) http.Handler {
-	return serve(admin.API{Token: secret.New(token), LetterAPI: admin.LetterAPI{Letters: dlq.New(store, nil, zerolog.Nop())}})
+	return serve(admin.API{Token: secret.New(token), Letters: dlq.New(store, nil, zerolog.Nop())})
 }
 
 func TestABadRequestAboutLettersIsToldItsFault(t *testing.T) {

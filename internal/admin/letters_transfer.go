@@ -1,9 +1,7 @@
 package admin
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,7 +12,7 @@ import (
 
 const exportPath = "/v1/dlq/export"
 
-// exportLetters differs from answerEach in that it leaves a payload's < and & as they were sent.
+// exportLetters differs from answerEach in that it records how far it came.
 func (a *API) exportLetters(w http.ResponseWriter, r *http.Request) error {
 	request, err := readLetterQuery(r)
 	if err != nil {
@@ -26,10 +24,7 @@ func (a *API) exportLetters(w http.ResponseWriter, r *http.Request) error {
 			a.record(r, "export", fmt.Sprintf("%s (%s)", dlq.Count(exported), request.Selection))
 		}
 	}()
-	lines := json.NewEncoder(w)
-	lines.SetEscapeHTML(false)
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	lines := beginJSON(w, linesType)
 	for letter, err := range a.Letters.Export(r.Context(), request.Selection) {
 		if err != nil && exported == 0 {
 			return err
@@ -73,20 +68,5 @@ func (a *API) importLetters(w http.ResponseWriter, r *http.Request) error {
 
 // ImportLetters stores the dead letters of an export.
 func (c *Client) ImportLetters(ctx context.Context, file io.Reader) (dlq.Imported, error) {
-	uploader, client := *c, *c.HTTP
-	uploader.HTTP, client.Transport = &client, upload{cmp.Or(client.Transport, http.DefaultTransport), file}
-	return call[dlq.Imported](ctx, &uploader, http.MethodPost, "/v1/dlq/import", nil)
-}
-
-// upload streams a file of any size as the body of a request.
-type upload struct {
-	next http.RoundTripper
-	file io.Reader
-}
-
-func (u upload) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Body, r.GetBody, r.ContentLength = io.NopCloser(u.file), nil, -1
-	r.Header.Set("Content-Type", "application/x-ndjson")
-	return u.next.RoundTrip(r)
+	return call[dlq.Imported](ctx, c, http.MethodPost, "/v1/dlq/import", file)
 }

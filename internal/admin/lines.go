@@ -10,11 +10,11 @@ import (
 	"net/http"
 )
 
+const linesType = "application/x-ndjson"
+
 // answerEach answers a list as it is read, one object a line.
 func answerEach[S, T any](w http.ResponseWriter, list iter.Seq2[S, error], view func(S) T) error {
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	lines, begun := json.NewEncoder(w), false
+	lines, begun := beginJSON(w, linesType), false
 	for item, err := range list {
 		if err != nil && !begun {
 			return err

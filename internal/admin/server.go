@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
+	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/secret"
 	"github.com/hookline/hookline/internal/status"
@@ -26,13 +27,13 @@ const maxRequestBytes = 1 << 20
 type API struct {
 	// Token is the operator's. ReadToken, if set, may only read.
 	Token, ReadToken secret.Value
-	LetterAPI
-	Routes Routes
-	Bus    *bus.Bus
-	Status *status.Reporter
-	Fleet  *telemetry.Fleet
-	Pauses *bus.Pauses
-	Audit  *bus.AuditLog
+	Letters          *dlq.Queue
+	Routes           Routes
+	Bus              *bus.Bus
+	Status           *status.Reporter
+	Fleet            *telemetry.Fleet
+	Pauses           *bus.Pauses
+	Audit            *bus.AuditLog
 	// Loaded reports whether the broker has been found fit. Until then a list would lack the
 	// subscribed routes, and a change could go to a broker that is about to be refused.
 	Loaded func() bool
@@ -87,7 +88,18 @@ func (a *API) endpoints(mux mux) {
 	mux.Handle("GET /v1/approvals/{id}", endpoint(a.showApproval))
 	mux.Handle("POST /v1/approvals/{id}/approve", a.decide(Approve, pb.Decision_DECISION_APPROVED))
 	mux.Handle("POST /v1/approvals/{id}/reject", a.decide(Reject, pb.Decision_DECISION_REJECTED))
-	a.letterRoutes(mux)
+	mux.Handle("GET /v1/dlq", endpoint(a.listLetters))
+	mux.Handle("GET /v1/dlq/{id}", endpoint(a.showLetter))
+	mux.Handle("GET /v1/dlq/page", endpoint(a.pageLetters))
+	mux.Handle("GET /v1/dlq/summary", endpoint(a.summariseLetters))
+	mux.Handle("POST /v1/dlq/purge", endpoint(a.purgeLetters))
+	mux.Handle("GET "+exportPath, endpoint(a.exportLetters))
+	mux.Handle("POST /v1/dlq/import", endpoint(a.importLetters))
+	mux.Handle("GET /v1/dlq/plan", endpoint(a.planRedrive))
+	mux.Handle("POST /v1/dlq/redrive", endpoint(a.startRedrive))
+	mux.Handle("GET /v1/dlq/jobs", endpoint(a.listRedrives))
+	mux.Handle("GET /v1/dlq/jobs/{id}", endpoint(a.showRedrive))
+	mux.Handle("POST /v1/dlq/jobs/{id}/cancel", endpoint(a.cancelRedrive))
 }
 
 func (a *API) routes() http.Handler {
@@ -130,13 +142,18 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func answer[T any](w http.ResponseWriter, status int, body T) error {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	encoder := beginJSON(w, "application/json")
 	w.WriteHeader(status)
+	_ = encoder.Encode(body) // It fails only when the caller has left.
+	return nil
+}
+
+func beginJSON(w http.ResponseWriter, contentType string) *json.Encoder {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false) // A payload is shown as it was sent.
-	_ = encoder.Encode(body)     // It fails only when the caller has left.
-	return nil
+	return encoder
 }
 
 func decode[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {

@@ -42,7 +42,7 @@ type process struct {
 	bus             *bus.Bus
 	routes          *routes
 	workers         *bus.Workers // nil without their roles
-	letters         *dlq.Queue   // the admin API's, which keeps an index
+	letters         *dlq.Queue
 	metrics         *prometheus.Registry
 	webhooks, admin *port
 	api             apiDoor
@@ -101,7 +101,7 @@ func (p *process) bind(ctx context.Context) (err error) {
 func (p *process) serve(ctx context.Context) error {
 	p.routes = &routes{settings: p.Settings, roles: p.Roles, bus: p.bus, pauses: p.bus.NewPauses(), log: p.Log}
 	p.routes.wiring = &wiring{bus: p.bus, roles: p.Roles, metrics: p.metrics, log: p.Log}
-	p.letters = p.letterQueue()
+	p.letters = dlq.New(p.bus, letterPipeline{p.routes, p.bus, p.bus.NewPauses()}, p.Log)
 	p.observe()
 	group, running := errgroup.WithContext(ctx)
 	if p.webhooks != nil {
@@ -131,7 +131,7 @@ func (p *process) serve(ctx context.Context) error {
 	} else if running.Err() != nil {
 		err = nil
 	}
-	p.shutDown(context.WithoutCancel(ctx))
+	p.shutDown(ctx)
 	return errors.Join(err, group.Wait())
 }
 
@@ -149,7 +149,7 @@ func (p *process) adminAPI() *admin.API {
 	return &admin.API{
 		Token:     p.Settings.AdminToken,
 		ReadToken: p.Settings.AdminReadToken,
-		LetterAPI: p.letterAPI(),
+		Letters:   p.letters,
 		Routes:    p.routes,
 		Bus:       p.bus,
 		Status:    reporter,
@@ -212,13 +212,9 @@ func (p *process) announceReady() {
 	}
 }
 
-func (p *process) shutDown(ctx context.Context) {
-	grace := time.Duration(p.Settings.ShutdownGrace)
-	if p.ready.Swap(false) {
-		p.Log.Info().Stringer("grace", grace).Msg("stopping: finishing the work in hand; a second signal hands it back at once")
-	}
-	ctx, cancel := context.WithTimeout(ctx, grace)
-	defer cancel()
+// grace begins now, and ends with the grace period or at a second signal, whether or not ctx has ended.
+func (p *process) grace(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(p.Settings.ShutdownGrace))
 	go func() {
 		select {
 		case <-p.Hurry:
@@ -226,6 +222,16 @@ func (p *process) shutDown(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}()
+	return ctx, cancel
+}
+
+func (p *process) shutDown(ctx context.Context) {
+	if p.ready.Swap(false) {
+		p.Log.Info().Stringer("grace", time.Duration(p.Settings.ShutdownGrace)).
+			Msg("stopping: finishing the work in hand; a second signal hands it back at once")
+	}
+	ctx, cancel := p.grace(ctx)
+	defer cancel()
 
 	var stopping sync.WaitGroup
 	stopping.Go(func() { p.api.stop(ctx) })

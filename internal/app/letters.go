@@ -5,23 +5,15 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/dlq"
-	"github.com/hookline/hookline/internal/admin"
 	"github.com/hookline/hookline/internal/bus"
 )
 
 const guestPoll = 500 * time.Millisecond
 
-func (p *process) letterQueue() *dlq.Queue {
-	return dlq.New(p.bus, letterPipeline{p.routes, p.bus, p.bus.NewPauses()}, p.Log)
-}
-
-// letterAPI is the admin API's part for dead letters. It is built before the broker answers.
-func (p *process) letterAPI() admin.LetterAPI { return admin.LetterAPI{Letters: p.letters} }
-
 // letterChores run from when the broker answers until the process stops.
 func (p *process) letterChores() (chores []func(context.Context)) {
 	if p.Roles.Admin {
-		chores = append(chores, p.letters.KeepIndex, func(ctx context.Context) { p.bus.Lead(ctx, "redrives", p.letterQueue().Run) })
+		chores = append(chores, p.letters.KeepIndex, func(ctx context.Context) { p.bus.Lead(ctx, "redrives", p.letters.Run) })
 	}
 	if p.Roles.Delivery {
 		announcer := dlq.Announcer{Feed: p.bus, Send: p.bus.Enter, TargetOf: p.routes.failureTarget, Log: p.Log}
@@ -40,9 +32,9 @@ func (r *routes) failureTarget(name string) string {
 // hostGuests delivers what redrives send to a target that is not among its route's, for as long as they need it.
 func (p *process) hostGuests(ctx context.Context) {
 	var workers *bus.Workers
-	for queue, pauses := p.letterQueue(), p.bus.NewPauses(); ctx.Err() == nil; {
+	for pauses := p.bus.NewPauses(); ctx.Err() == nil; {
 		// After an error the stages stay as they are.
-		if guests, err := queue.Guests(ctx); err == nil && (len(guests) > 0 || workers != nil) {
+		if guests, err := p.letters.Guests(ctx); err == nil && (len(guests) > 0 || workers != nil) {
 			if workers == nil {
 				workers = p.bus.StartWorkers() //nolint:contextcheck // Workers outlive ctx, until Stop.
 				_ = workers.AnswerRollCalls()  // Only status would miss it.
@@ -57,21 +49,10 @@ func (p *process) hostGuests(ctx context.Context) {
 		}
 	}
 	if workers != nil {
-		p.stopGuests(context.WithoutCancel(ctx), workers)
+		grace, cancel := p.grace(ctx)
+		defer cancel()
+		workers.Stop(grace)
 	}
-}
-
-func (p *process) stopGuests(ctx context.Context, workers *bus.Workers) {
-	grace, cancel := context.WithTimeout(ctx, time.Duration(p.Settings.ShutdownGrace))
-	defer cancel()
-	go func() {
-		select {
-		case <-p.Hurry:
-			cancel()
-		case <-grace.Done():
-		}
-	}()
-	workers.Stop(grace)
 }
 
 func (r *routes) guestStages(guests []dlq.Path) (stages []bus.Stage) {

@@ -1,9 +1,6 @@
 package app
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
@@ -15,7 +12,7 @@ func (r *routes) plans() (plans []status.Plan) {
 	cfg, live := r.current()
 	for _, route := range live {
 		plans = append(plans, runPlan(route))
-		for _, stage := range r.wiring.deliveryStages(cfg, route, notified(route)...) {
+		for _, stage := range r.wiring.deliveryStages(cfg, route) {
 			plans = append(plans, status.Plan{
 				StageName: bus.StageName{Route: stage.Route, Target: stage.Target}, Slots: stage.Slots, Services: []string{stage.Service},
 			})
@@ -37,5 +34,3 @@ func runPlan(route *config.Route) status.Plan {
 	}
 	return plan
 }
-
-func (r *routes) Targets() []string { return slices.Sorted(maps.Keys(r.currentConfig().Targets)) }

@@ -83,18 +83,24 @@ func (r *routes) load(ctx context.Context) (uint64, error) {
 	return revision, nil
 }
 
+// checkPool warns of a name that may be mistyped. It cannot refuse one, which may yet be subscribed.
+func (r *routes) checkPool() {
+	for _, name := range r.settings.Names() {
+		if r.roles.Worker && r.find(name) == nil && !r.currentConfig().HasKeyRoute(name) {
+			r.log.Warn().Str("route", name).Msg("the worker pool names a route that is neither in the config nor subscribed; check its spelling")
+		}
+	}
+}
+
 // deferUnserved answers 503 while the routes are not all known, and for a subscribed route that
 // this process cannot serve. A 404 would lose the event, since few senders retry one.
 func (r *routes) deferUnserved(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.loaded.Load() && !(*r.unserved.Load())[request.URL.Path] {
 			next.ServeHTTP(w, request)
-			return
+		} else {
+			ingress.Defer(w)
 		}
-		w.Header().Set("Content-Type", "application/json; charset=utf-8")
-		w.Header().Set("Retry-After", "1")
-		w.WriteHeader(http.StatusServiceUnavailable)
-		fmt.Fprint(w, `{"error":"Admission unavailable; retry this delivery"}`)
 	})
 }
 

@@ -26,10 +26,10 @@ func addressed(cfg *config.Config, route *config.Route, job *pb.Job, result *pb.
 }
 
 // deliveryStages has a stage for each target of the route, and for those that only get its notices.
-func (w *wiring) deliveryStages(cfg *config.Config, route *config.Route, notified ...string) []bus.Stage {
-	names := slices.Concat(route.Config.Delivery.Targets(), notified)
-	if route.ForAPI {
-		names = notified
+func (w *wiring) deliveryStages(cfg *config.Config, route *config.Route) []bus.Stage {
+	names := notified(route)
+	if !route.ForAPI {
+		names = append(names, route.Config.Delivery.Targets()...)
 	}
 	slices.Sort(names)
 	// The stages share one stream, so they must agree on this.

@@ -35,7 +35,7 @@ func (w *wiring) stages(cfg *config.Config, routes []*config.Route) []bus.Stage 
 			all = append(all, w.runStage(cfg, route))
 		}
 		if w.roles.Delivery {
-			all = append(all, w.deliveryStages(cfg, route, notified(route)...)...)
+			all = append(all, w.deliveryStages(cfg, route)...)
 		}
 	}
 	return all

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/hookline/hookline/internal/secret"
 	"github.com/hookline/hookline/internal/subscription"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
+	"github.com/hookline/hookline/router"
 )
 
 // This file makes routes an [admin.Routes].
@@ -61,6 +63,16 @@ func (r *routes) view(name, source string, keys config.RouteConfig) admin.Route 
 		view.URL, view.Signature = "", "kafka"
 	}
 	return view
+}
+
+func (r *routes) Targets() []string { return slices.Sorted(maps.Keys(r.currentConfig().Targets)) }
+
+func (r *routes) Prompt(name string, event router.Event) string {
+	// A caller of the API writes its own prompt, which is in the payload.
+	if route := r.find(name); route != nil && !route.ForAPI {
+		return route.Meaning.Prompt(event).Text
+	}
+	return ""
 }
 
 func (r *routes) Subscribe(ctx context.Context, name string, request subscription.Request) (answer admin.Subscribed, err error) {

@@ -28,7 +28,10 @@ type Console struct {
 	Port http.Handler
 	// Token and ReadToken are the API's. The console only checks its visitors' passes against them.
 	Token, ReadToken secret.Value
-	Log              zerolog.Logger
+	// Store has the sessions that were signed out. It is not asked until Loaded reports true.
+	Store  Store
+	Loaded func() bool
+	Log    zerolog.Logger
 }
 
 // Handler serves the whole admin port.
@@ -50,7 +53,7 @@ func (c *Console) pages() http.Handler {
 	mux.Handle("GET /console/sign-in", c.open(showSignIn))
 	mux.Handle("POST /console/sign-in", c.open(c.signIn))
 	mux.Handle("GET "+linkPath, c.open(c.followLink))
-	mux.Handle("POST /console/sign-out", c.open(signOut))
+	mux.Handle("POST /console/sign-out", c.open(c.signOut))
 	for pattern, page := range map[string]handler{
 		"GET /console/{$}":                   showOverview,
 		"GET /console/routes/{name}":         showRoute,
@@ -132,6 +135,8 @@ func problemTitle(status int) string {
 func signedIn(serve handler) handler {
 	return func(v *visit) error {
 		switch {
+		case v.unchecked != nil:
+			return admin.Refuse(http.StatusServiceUnavailable, "%v", v.unchecked)
 		case v.api != nil:
 			return reword(serve(v), http.StatusForbidden, "this token is read-only, so nothing was done; sign out, and sign in with the operator's")
 		case v.Method != http.MethodGet:

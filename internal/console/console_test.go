@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hookline/hookline/internal/admin"
+	"github.com/hookline/hookline/internal/bus/bustest"
 	"github.com/hookline/hookline/internal/secret"
 	"github.com/hookline/hookline/internal/status"
 )
@@ -52,15 +53,61 @@ func TestASignInLeadsOnlyToTheConsolesOwnPages(t *testing.T) {
 	}
 }
 
+func newConsole(t *testing.T, api http.HandlerFunc) *Console {
+	return &Console{
+		Port: api, Token: secret.New("the-operators-token"), ReadToken: secret.New("the-readers-token"),
+		Store: bustest.New(t), Loaded: func() bool { return true },
+	}
+}
+
+func ask(t *testing.T, c *Console, method, path, session string) *httptest.ResponseRecorder {
+	request, said := httptest.NewRequestWithContext(t.Context(), method, path, nil), httptest.NewRecorder()
+	request.AddCookie(&http.Cookie{Name: "hookline-session", Value: session})
+	c.Handler().ServeHTTP(said, request)
+	return said
+}
+
+func TestSigningOutEndsEveryCopyOfThatSessionAndNoOther(t *testing.T) {
+	t.Parallel()
+	c := newConsole(t, func(http.ResponseWriter, *http.Request) {})
+	replica := *c
+	want := func(what, session string, status int) {
+		t.Helper()
+		if said := ask(t, &replica, http.MethodGet, "/console/audit", session); said.Code != status {
+			t.Errorf("%s got %d, want %d", what, said.Code, status)
+		}
+	}
+	copied, other := newSession("ana", c.Token), newSession("ana", c.Token)
+	want("a session", copied, http.StatusOK)
+	ask(t, c, http.MethodPost, "/console/sign-out", copied)
+	want("a copy, after the sign-out", copied, http.StatusSeeOther)
+	want("another session of the same name", other, http.StatusOK)
+
+	first := newSession("bo", c.ReadToken)
+	ask(t, c, http.MethodPost, "/console/sign-out", first)
+	for range maxEnded - 1 {
+		ask(t, c, http.MethodPost, "/console/sign-out", newSession("bo", c.ReadToken))
+	}
+	want("the oldest that is remembered", first, http.StatusSeeOther)
+	ask(t, c, http.MethodPost, "/console/sign-out", newSession("bo", c.ReadToken))
+	want("one that is forgotten", first, http.StatusOK)
+	want("a copy, after another token's sign-outs", copied, http.StatusSeeOther)
+
+	replica.Loaded = func() bool { return false }
+	want("a session that cannot be checked", other, http.StatusServiceUnavailable)
+	if cookies := ask(t, &replica, http.MethodPost, "/console/sign-out", other).Result().Cookies(); cookies[0].MaxAge >= 0 ||
+		!strings.Contains(cookies[1].Value, "still+work") {
+		t.Errorf("a sign-out without a broker sets %v", cookies)
+	}
+}
+
 func TestAListThatBreaksOffIsNotShownAsWhole(t *testing.T) {
 	t.Parallel()
-	c := &Console{Token: secret.New("the-operators-token"), Port: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	c := newConsole(t, func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write([]byte(`{"action":"pause"}` + "\n"))
 		panic(http.ErrAbortHandler)
-	})}
-	request, said := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/console/audit", nil), httptest.NewRecorder()
-	request.AddCookie(&http.Cookie{Name: "hookline-session", Value: newSession("ana", c.Token)})
-	c.Handler().ServeHTTP(said, request)
+	})
+	said := ask(t, c, http.MethodGet, "/console/audit", newSession("ana", c.Token))
 	if page := said.Body.String(); said.Code != http.StatusServiceUnavailable || !strings.Contains(page, "broke off") || strings.Contains(page, "HOOKLINE_ADMIN_URL") {
 		t.Errorf("the page is %d %s", said.Code, page)
 	}

@@ -64,9 +64,7 @@ func address(page string, query url.Values) string {
 	return strings.TrimSuffix(home+page+"?"+set.Encode(), "?")
 }
 
-func plural(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
-}
+func plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // brief drops the seconds of a longer time, so that a page at rest does not flicker.
 func brief(d time.Duration) string {

@@ -39,7 +39,8 @@ type pass struct {
 var passEncoding = base64.RawURLEncoding
 
 func (p pass) sign(as use) string {
-	claim := fmt.Sprintf("%d.%s", p.expires.Unix(), passEncoding.EncodeToString([]byte(p.user)))
+	// The nanoseconds tell a session from one that has just been signed out.
+	claim := fmt.Sprintf("%d.%s", p.expires.UnixNano(), passEncoding.EncodeToString([]byte(p.user)))
 	mac := hmac.New(sha256.New, []byte(p.token.Reveal()))
 	fmt.Fprintf(mac, "hookline console %s %s", as, claim)
 	return claim + "." + passEncoding.EncodeToString(mac.Sum(nil))
@@ -50,10 +51,10 @@ func (c *Console) readPass(text string, as use) (_ pass, valid bool) {
 	expiry, rest, _ := strings.Cut(text, ".")
 	name, _, _ := strings.Cut(rest, ".")
 	// Whatever is misread here fails the comparison.
-	seconds, _ := strconv.ParseInt(expiry, 10, 64)
+	nanos, _ := strconv.ParseInt(expiry, 10, 64)
 	user, _ := passEncoding.DecodeString(name)
 	for _, token := range []secret.Value{c.Token, c.ReadToken} {
-		p := pass{string(user), token, time.Unix(seconds, 0)}
+		p := pass{string(user), token, time.Unix(0, nanos)}
 		if !token.IsZero() && hmac.Equal([]byte(text), []byte(p.sign(as))) && time.Now().Before(p.expires) {
 			return p, true
 		}

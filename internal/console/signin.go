@@ -52,8 +52,3 @@ func (c *Console) followLink(v *visit) error {
 	}
 	return v.goTo(home)
 }
-
-func signOut(v *visit) error {
-	v.dropCookie(sessionCookie)
-	return v.done("/console/sign-in", "You are signed out.")
-}

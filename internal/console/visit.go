@@ -33,11 +33,18 @@ type visit struct {
 	// api is nil until the visitor has signed in.
 	api      *admin.Client
 	readOnly bool
+	// unchecked is why it is unknown whether the session was signed out. It then opens no page.
+	unchecked error
 }
 
 func (c *Console) newVisit(w http.ResponseWriter, r *http.Request) *visit {
 	v := &visit{Request: r, w: w, status: http.StatusOK}
-	if session, valid := c.readPass(v.cookie(sessionCookie), asSession); valid {
+	session, valid := c.readPass(v.cookie(sessionCookie), asSession)
+	if !valid {
+		return v
+	}
+	var ended bool
+	if ended, v.unchecked = c.hasEnded(r.Context(), session); !ended {
 		v.readOnly = session.token != c.Token
 		v.api = &admin.Client{
 			URL: "http://admin", Token: session.token, User: cmp.Or(session.user, "console"),
