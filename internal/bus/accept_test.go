@@ -13,6 +13,32 @@ import (
 	"github.com/hookline/hookline/internal/natstest"
 )
 
+// acceptWithRepeats has 64 senders offer each id at least once, and counts how often each was stored.
+func acceptWithRepeats(t *testing.T, buses []*Bus, all []string) []atomic.Int32 {
+	t.Helper()
+	stored := make([]atomic.Int32, len(all))
+	var senders sync.WaitGroup
+	for sender := range 64 {
+		senders.Go(func() {
+			random := rand.New(rand.NewPCG(1, uint64(sender)))
+			for n := range 15 {
+				i := (sender*5 + n) % len(all)
+				if n >= 5 {
+					i = random.IntN(len(all))
+				}
+				switch err := buses[sender%2].Accept(t.Context(), event(all[i], all[i]), byID(all[i])); {
+				case err == nil:
+					stored[i].Add(1)
+				case !errors.Is(err, ErrDuplicate):
+					t.Errorf("%s: %v", all[i], err)
+				}
+			}
+		})
+	}
+	senders.Wait()
+	return stored
+}
+
 // One duplicate rejects a whole batch at the broker. Nobody else may notice.
 func TestEachIDIsStoredOnceInAStormOfDuplicates(t *testing.T) {
 	t.Parallel()
@@ -27,26 +53,7 @@ func TestEachIDIsStoredOnceInAStormOfDuplicates(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			buses, all := start(t), ids(300)
-			stored := make([]atomic.Int32, len(all))
-			var senders sync.WaitGroup
-			for sender := range 64 {
-				senders.Go(func() {
-					random := rand.New(rand.NewPCG(1, uint64(sender)))
-					for n := range 15 {
-						i := (sender*5 + n) % len(all)
-						if n >= 5 {
-							i = random.IntN(len(all))
-						}
-						switch err := buses[sender%2].Accept(t.Context(), event(all[i], all[i]), byID(all[i])); {
-						case err == nil:
-							stored[i].Add(1)
-						case !errors.Is(err, ErrDuplicate):
-							t.Errorf("%s: %v", all[i], err)
-						}
-					}
-				})
-			}
-			senders.Wait()
+			stored := acceptWithRepeats(t, buses, all)
 			for i := range stored {
 				if count := stored[i].Load(); count != 1 {
 					t.Errorf("%s was accepted %d times", all[i], count)

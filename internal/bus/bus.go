@@ -146,7 +146,7 @@ func (b *Bus) followWrites() []nats.Option {
 }
 
 func (b *Bus) renewLink() {
-	ctx, cancel := context.WithCancel(context.Background()) //nolint:gosec // The next renewal cancels it.
+	ctx, cancel := context.WithCancel(context.Background())
 	if old := b.link.Swap(&link{ctx, cancel}); old != nil {
 		old.cancel()
 	}

@@ -30,7 +30,7 @@ type member struct {
 
 func newMember(r *record) member {
 	salt := fnv.New64a()
-	salt.Write([]byte(r.header.Get(headerRun)))
+	_, _ = salt.Write([]byte(r.header.Get(headerRun)))
 	return member{r.sequence, r.time.UnixNano(), r.storedSize() + r.number(headerSize), salt.Sum64()}
 }
 

@@ -63,7 +63,7 @@ func makeStreams(ctx context.Context, streams ...*stream) error {
 // which start together share the work.
 func (b *Bus) streamsOf(routes []string) []*stream {
 	var events, results []*stream
-	for _, i := range rand.Perm(len(routes)) { //nolint:gosec // It needs no secrecy.
+	for _, i := range rand.Perm(len(routes)) {
 		streams := b.route(routes[i])
 		events, results = append(events, streams.events), append(results, streams.results)
 	}

@@ -132,7 +132,7 @@ type events struct {
 
 func (d *door) stream(what, body string, headers ...string) *events {
 	d.t.Helper()
-	response, err := d.client.Do(d.ask(what, body, headers...)) //nolint:bodyclose // It is closed with the test.
+	response, err := d.client.Do(d.ask(what, body, headers...))
 	must(d.t, err)
 	d.t.Cleanup(func() { _ = response.Body.Close() })
 	if kind := response.Header.Get("Content-Type"); kind != "text/event-stream" {

@@ -55,9 +55,10 @@ func TestTheCodeOfTheN8nWorkflowsWorks(t *testing.T) {
 	d := f.serveAPI()
 
 	output := d.node(secrets, "testdata/n8n.mjs", "../../examples/n8n/hand-off.json", d.webhookAddr, callback)
-	for range 2 {
-		output += d.node(secrets, "testdata/n8n.mjs", "../../examples/n8n/call-api.json", d.apiAddr)
+	callAPI := func() string {
+		return d.node(secrets, "testdata/n8n.mjs", "../../examples/n8n/call-api.json", d.apiAddr)
 	}
+	output += callAPI() + callAPI()
 	for _, want := range []string{
 		`"status":"accepted"`, `"ticket":"ticket-20931","severity":"high"`, "The signature is wrong", `"preview":"high: It is due.\n\nSorry &lt;!here&gt;"`,
 	} {

@@ -83,7 +83,7 @@ func TestFullDeadLettersHoldTheirStageAndARedriveFreesIt(t *testing.T) {
 	f.first.answerWith(http.StatusOK)
 	p.run("dlq", "redrive", "--yes")
 	eventually(t, "the backlog to end", func() bool {
-		return runJSON[status.Report](p, "status")[0].Routes[0].Targets[0].Backlog.Total == 0
+		return runJSON[status.Report](p, "status", "--route", "tickets")[0].Routes[0].Targets[0].Backlog.Total == 0
 	})
 	p.run("dlq", "redrive", "--yes")
 	p.wantNoLetters()
