@@ -161,11 +161,11 @@ func TestEachBadLineIsNamedAndTheRestAreImported(t *testing.T) {
 		{strings.Split(good, `,"state"`)[0] + "}", "not those of `list`"},
 		{"{", "it is not an exported letter"},
 	}
-	file := "\n"
+	var file strings.Builder
 	for _, line := range bad {
-		file += line[0] + "\n"
+		file.WriteString("\n" + line[0])
 	}
-	got := g.importText(file + good + "\n" + strings.Repeat("x\n", 10))
+	got := g.importText(file.String() + "\n" + good + "\n" + strings.Repeat("x\n", 10))
 	if got.Replaced != 1 || got.Refused != len(bad)+10 || len(got.Problems) != 20 {
 		t.Fatalf("the import gave %+v", got)
 	}

@@ -58,7 +58,7 @@ func TestALetterKeepsItsIDAndIsNeverADuplicateOfItself(t *testing.T) {
 func TestALimitAndATimeLeaveTheOtherLettersAsTheyWere(t *testing.T) {
 	t.Parallel()
 	g := newGraveyard(t)
-	for _, id := range strings.Split("abcdef", "") {
+	for id := range strings.SplitSeq("abcdef", "") {
 		g.bury(fault.Rejected, newJob(id, "alerts", "chat"))
 	}
 	canary := where(dlq.Filter{Since: g.list(dlq.Filter{})[2].FailedAt})
@@ -232,10 +232,13 @@ func TestNoLetterIsSentWhereNobodyWouldTakeIt(t *testing.T) {
 	g := newGraveyard(t)
 	g.bury(fault.Rejected, newJob("a", "alerts", "chat"))
 	gone := func(*dlq.Way) error { return errors.New("route alerts has gone") }
+	altered := func(alter func(*dlq.Way)) func(*dlq.Way) error {
+		return func(way *dlq.Way) error { alter(way); return nil }
+	}
 	for want, reshape := range map[string]func(*dlq.Way) error{
 		"route alerts has gone; put it back": gone,
-		"no longer delivers to chat":         func(way *dlq.Way) error { way.Guest = true; return nil },
-		"would not pass a digest on":         func(way *dlq.Way) error { way.Reworded, way.Addressed = true, true; return nil },
+		"no longer delivers to chat":         altered(func(way *dlq.Way) { way.Guest = true }),
+		"would not pass a digest on":         altered(func(way *dlq.Way) { way.Reworded, way.Addressed = true, true }),
 	} {
 		g.change(func() { g.reshape = reshape })
 		_, err := g.queue.Start(t.Context(), with(dlq.Options{Digest: true}), operator)

@@ -55,15 +55,12 @@ func TestKafkaTakesARecordOnceThoughItsAnswerIsLost(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t, resultsTopic)
 	tr, tries := openKafka(t, cluster.Keys), make(chan int16, 64)
-	cluster.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		if produce, ok := request.(*kmsg.ProduceRequest); ok {
-			tries <- produce.Acks
-		}
+	kafkatest.Watch(cluster, func(produce *kmsg.ProduceRequest) {
+		tries <- produce.Acks
 		if len(tries) == 1 {
 			cluster.SetDown(true) // The request is still carried out.
 			cluster.SetDown(false)
 		}
-		return nil, nil, false //nolint:nilnil // kfake then answers as usual.
 	})
 	reply, err := tr.sendWithin(t.Context(), sample)
 	if count := len(tries); err != nil || reply != "partition 0, offset 0" || count < 2 || <-tries != -1 {

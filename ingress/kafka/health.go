@@ -94,9 +94,9 @@ func (h *health) noteLook(err error) (readable bool) {
 	}
 	h.now.Unreadable = lasting(h.now.GetUnreadable(), err)
 	if err != nil {
-		line := h.unreadableLog.Warn() //nolint:zerologlint // It is finished below.
-		h.warned = h.warned || line.Enabled()
-		line.Err(err).Msg("cannot read from Kafka; it is tried again, and no record is skipped")
+		// Func runs only for a line that is written, so the end of an outage is told only if its start was.
+		h.unreadableLog.Warn().Func(func(*zerolog.Event) { h.warned = true }).
+			Err(err).Msg("cannot read from Kafka; it is tried again, and no record is skipped")
 	} else if h.warned {
 		h.warned = false
 		h.log.Info().Msg("Kafka can be read again")

@@ -142,10 +142,7 @@ func TestAReloadKeepsTheMemberUnlessItsKafkaKeysChange(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, kafkatest.Start(t, twoPartitions))
 	leaves := make(chan struct{}, 16)
-	r.ControlKey(kmsg.LeaveGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		leaves <- struct{}{}
-		return nil, nil, false
-	})
+	kafkatest.Watch(r.Cluster, func(*kmsg.LeaveGroupRequest) { leaves <- struct{}{} })
 	r.Produce(named(0, "a")...)
 	reading := r.read(earliest, "")
 	r.wantEvents("a")

@@ -26,13 +26,12 @@ func TestABatchTooLargeToInflateStopsNoPartition(t *testing.T) {
 	// A new leader makes the client drop what it has fetched, and with that its word of the batch.
 	// A new partition shows when it has learnt of the leader.
 	var reassigned atomic.Bool
-	r.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		for _, asked := range request.(*kmsg.FetchRequest).Topics {
+	kafkatest.Watch(r.Cluster, func(fetch *kmsg.FetchRequest) {
+		for _, asked := range fetch.Topics {
 			for _, partition := range asked.Partitions {
 				reassigned.CompareAndSwap(false, partition.Partition == 2)
 			}
 		}
-		return nil, nil, false
 	})
 	must(t, r.MoveTopicPartition(topic, 0, (r.LeaderFor(topic, 0)+1)%3))
 	r.Ask(&kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: 3}}})

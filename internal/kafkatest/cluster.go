@@ -83,6 +83,16 @@ func (c *Cluster) Ask(request kmsg.Request) kmsg.Response {
 	return response
 }
 
+// Watch shows see each request of its type, which the cluster then answers as usual.
+func Watch[Request kmsg.Request](c *Cluster, see func(Request)) {
+	c.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if wanted, ok := request.(Request); ok {
+			see(wanted)
+		}
+		return nil, nil, false //nolint:nilnil // That is how kfake is told to answer.
+	})
+}
+
 // Committed is the sum of a group's offsets.
 func (c *Cluster) Committed(group string) (sum int64) {
 	c.t.Helper()
