@@ -19,6 +19,8 @@ type chatGatherer struct {
 	content, refusal, reasoning, reasoningContent strings.Builder
 	reasoningDetails                              []json.RawMessage
 	calls                                         []chatCall
+	// arguments has those of each call, which come a few bytes at a time.
+	arguments [][]byte
 	// callAt gives the place in calls of the latest call with an index.
 	callAt map[int64]int
 
@@ -48,7 +50,10 @@ func (g *chatGatherer) add(event gjson.Result) string {
 	for _, part := range delta.Get("tool_calls").Array() {
 		g.addCall(part)
 	}
-	g.content.WriteString(delta.Get("content").Str)
+	piece := delta.Get("content").Str
+	if g.content.WriteString(piece); isBlank(piece) && g.visible.holdsBackSpace() {
+		return "" // Else a model that runs on in spaces would have them all read again for each.
+	}
 	return g.visible.next(g.content.String())
 }
 
@@ -64,11 +69,11 @@ func (g *chatGatherer) addCall(part gjson.Result) {
 	at, known := g.callAt[index]
 	if !known || id != "" && id != g.calls[at].ID {
 		at = len(g.calls)
-		g.callAt[index], g.calls = at, append(g.calls, chatCall{ID: id})
+		g.callAt[index], g.calls, g.arguments = at, append(g.calls, chatCall{ID: id}), append(g.arguments, nil)
 	}
 	function := &g.calls[at].Function
 	function.Name = cmp.Or(function.Name, part.Get("function.name").Str)
-	function.Arguments += chatArguments(part.Get("function.arguments").String())
+	g.arguments[at] = append(g.arguments[at], part.Get("function.arguments").String()...)
 }
 
 func (g *chatGatherer) body() []byte {
@@ -79,6 +84,9 @@ func (g *chatGatherer) body() []byte {
 		FinishReason string          `json:"finish_reason"`
 		Message      chatMessage     `json:"message"`
 		Error        json.RawMessage `json:"error,omitempty"`
+	}
+	for i, arguments := range g.arguments {
+		g.calls[i].Function.Arguments = chatArguments(arguments)
 	}
 	message := chatMessage{
 		Content: g.content.String(), Refusal: g.refusal.String(), ToolCalls: g.calls,
@@ -100,6 +108,8 @@ type thoughtFilter struct {
 	decided, thinking, thought bool
 	begun                      bool
 }
+
+func (f *thoughtFilter) holdsBackSpace() bool { return !f.decided || f.thought }
 
 func (f *thoughtFilter) next(content string) string {
 	const opening, closing = "<think>", "</think>"
