@@ -80,7 +80,7 @@ func TestOnlyListedFilesAreRead(t *testing.T) {
 		"private.txt": "PRIVATE", "disks/.env": "PRIVATE", "disks/out.md": "-> ../private.txt", "disks/swapped.md": "x",
 		// As Kubernetes mounts a ConfigMap.
 		"disks/..data/SKILL.md": "Look.", "disks/SKILL.md": "-> ..data/SKILL.md",
-		"disks/..data/references/long.md": strings.Repeat("x", 40<<10) + "END", "disks/references": "-> ..data/references",
+		"disks/..data/references/long.md": "x" + strings.Repeat("磁", 14<<10) + "END", "disks/references": "-> ..data/references",
 	})
 	s, err := skill.Load(disk{}, filepath.Join(dir, "disks"))
 	if err != nil || !slices.Equal(s.Supporting, []string{"references/long.md", "swapped.md"}) {
@@ -93,8 +93,8 @@ func TestOnlyListedFilesAreRead(t *testing.T) {
 	read := func(path string, offset int) (string, error) {
 		return view.Call(t.Context(), fmt.Sprintf(`{"path":%q,"offset":%d}`, path, offset))
 	}
-	for offset, end := range map[int]string{0: "goes on at offset 30720]", 30720: "END"} {
-		if text, err := read("disks/references/long.md", offset); !strings.HasSuffix(text, end) {
+	for offset, end := range map[int]string{0: "磁\n[the file goes on at offset 30718]", 30718: "END"} {
+		if text, err := read("disks/references/long.md", offset); !strings.HasSuffix(text, end) || strings.Contains(text, "\uFFFD") {
 			t.Errorf("at %d: got %d bytes, %v", offset, len(text), err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hookline/hookline/agentworker/tool"
 )
@@ -57,7 +58,12 @@ func (s *Skill) read(name string, offset int64) (string, error) {
 	defer file.Close()
 	page, err := io.ReadAll(io.NewSectionReader(file, offset, pageBytes+1))
 	if len(page) > pageBytes {
-		return fmt.Sprintf("%s\n[the file goes on at offset %d]", page[:pageBytes], offset+pageBytes), err
+		// A character that two pages shared would be lost to both.
+		end := pageBytes
+		for end > pageBytes-utf8.UTFMax && !utf8.RuneStart(page[end]) {
+			end--
+		}
+		return fmt.Sprintf("%s\n[the file goes on at offset %d]", page[:end], offset+int64(end)), err
 	}
 	return string(page), err
 }
