@@ -77,6 +77,9 @@ func (c RouteConfig) ModelName() string {
 	return cmp.Or(c.Model, DefaultModel)
 }
 
+// LastService is the one whose hold stops the route's runs: with a fallback, a held model stops nothing.
+func (c RouteConfig) LastService() string { return ServiceName(cmp.Or(c.FallbackModel, c.ModelName())) }
+
 // Slots is how many of the route's events may run at once.
 func (c RouteConfig) Slots() int {
 	switch {

@@ -17,6 +17,9 @@ import (
 // attemptSlack covers the length of an attempt, and the difference between our clock and a service's.
 const attemptSlack = 5 * time.Minute
 
+// ServiceName is what the bus, and so a hold or a stored attempt, calls an entry under `targets`.
+func ServiceName(target string) string { return "target " + target }
+
 // Courier delivers the results of any route to one target. It is safe for concurrent use.
 type Courier struct {
 	to *target.Target

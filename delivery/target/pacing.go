@@ -39,6 +39,21 @@ func (l *RateLimit) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Pace is the posts a minute that the target takes for hours on end, or zero if nothing limits them.
+// apart means that each destination takes so many.
+func (c Config) Pace() (perMinute float64, apart bool) {
+	row := kinds[c.Type]
+	if c.RateLimit != 0 {
+		return max(float64(c.RateLimit), 0), row.apart
+	}
+	for _, rate := range row.slowest {
+		if own := float64(rate.Count) / rate.Per.Minutes(); perMinute == 0 || own < perMinute {
+			perMinute = own
+		}
+	}
+	return perMinute, row.apart
+}
+
 // pacing is a service's rate limits. The zero value has none, and never asks the store.
 type pacing struct {
 	// account is what the service knows us by. Targets with the same one share their limits.

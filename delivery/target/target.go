@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hookline/hookline/delivery/markup"
+	"github.com/hookline/hookline/delivery/pace"
 	"github.com/hookline/hookline/internal/outbound"
 	"github.com/hookline/hookline/internal/setting"
 	"github.com/hookline/hookline/router"
@@ -17,18 +18,18 @@ const defaultSlots = 16
 
 // kinds has a row for each `type`.
 var kinds = map[string]kind{
-	"discord":        {options: empty[discordOptions], lane: chatLane},
+	"discord":        {options: empty[discordOptions], lane: chatLane, slowest: discordWebhookRates, apart: true},
 	"email":          {options: empty[emailOptions]},
-	"github_comment": {options: empty[githubOptions], lane: issueLane},
-	"gitlab_note":    {options: empty[gitlabOptions], lane: issueLane},
+	"github_comment": {options: empty[githubOptions], lane: issueLane, slowest: githubRates},
+	"gitlab_note":    {options: empty[gitlabOptions], lane: issueLane, slowest: gitlabRates},
 	"homeassistant":  {options: empty[homeAssistantOptions], lane: oneLane},
 	"http":           {options: empty[HTTPOptions]},
 	"kafka":          {options: empty[kafkaOptions]},
 	"log":            {options: empty[logOptions]},
-	"pagerduty":      {options: empty[pagerDutyOptions]},
-	"slack":          {options: empty[slackOptions], lane: chatLane},
-	"teams":          {options: empty[teamsOptions], lane: oneLane},
-	"telegram":       {options: empty[telegramOptions], lane: chatLane},
+	"pagerduty":      {options: empty[pagerDutyOptions], slowest: pagerDutyRates},
+	"slack":          {options: empty[slackOptions], lane: chatLane, slowest: slackRates, apart: true},
+	"teams":          {options: empty[teamsOptions], lane: oneLane, slowest: teamsRates},
+	"telegram":       {options: empty[telegramOptions], lane: chatLane, slowest: telegramGroupRates, apart: true},
 }
 
 // Kinds lists the values of `type`.
@@ -39,6 +40,9 @@ type kind struct {
 	options func() options
 	// lane lists the keys that tell one conversation from another. It is nil where order does not matter.
 	lane []Key
+	// slowest is the strictest of the service's rates, which with apart each destination has to itself.
+	slowest []pace.Rate
+	apart   bool
 }
 
 var (

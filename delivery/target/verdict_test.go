@@ -138,3 +138,23 @@ func TestRateLimitReplacesThePace(t *testing.T) {
 		}
 	}
 }
+
+func TestThePaceIsKnownWithoutOpeningATarget(t *testing.T) {
+	t.Parallel()
+	for _, want := range []struct {
+		cfg       target.Config
+		perMinute float64
+		apart     bool
+	}{
+		{target.Config{Type: "http"}, 0, false},
+		{target.Config{Type: "http", RateLimit: 6}, 6, false},
+		{target.Config{Type: "teams"}, 5, false},
+		{target.Config{Type: "github_comment"}, 500.0 / 60, false},
+		{target.Config{Type: "telegram"}, 20, true},
+		{target.Config{Type: "slack", RateLimit: -1}, 0, true},
+	} {
+		if perMinute, apart := want.cfg.Pace(); perMinute != want.perMinute || apart != want.apart {
+			t.Errorf("%s with rate_limit %d: got %v, %v", want.cfg.Type, want.cfg.RateLimit, perMinute, apart)
+		}
+	}
+}

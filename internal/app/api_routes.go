@@ -1,13 +1,11 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/agentworker/budget"
 	"github.com/hookline/hookline/ingress/api"
 	"github.com/hookline/hookline/internal/config"
@@ -64,8 +62,7 @@ func (r *routes) obstacle(ctx context.Context, name string) api.Obstacle {
 		return api.Obstacle{Cause: fault.Budget, Reason: fmt.Sprintf("This key has spent its budget for the day: %s. It is renewed at %s.",
 			spent.Against(agent.Budget.DayLimit()), budget.Renewal().Format(time.RFC3339))}
 	}
-	// With a fallback, a held model stops nothing.
-	hold, _ := r.bus.ReadHold(ctx, agentworker.ServiceName(cmp.Or(agent.FallbackModel, agent.ModelName())))
+	hold, _ := r.bus.ReadHold(ctx, agent.LastService())
 	if hold == nil {
 		return api.Obstacle{}
 	}

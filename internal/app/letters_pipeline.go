@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hookline/hookline/agentworker"
 	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/delivery/target"
 	"github.com/hookline/hookline/dlq"
@@ -20,18 +18,6 @@ import (
 
 // laneSlots keeps a redrive short in a lane, where each of its jobs delays every later one.
 const laneSlots = 4
-
-// servicePaces is the rates that the kinds of target keep to, at their slowest. An admin process
-// opens no target, and so cannot ask one.
-var servicePaces = map[string]dlq.Pace{
-	"discord":        {PerMinute: 30, Apart: true},
-	"github_comment": {PerMinute: 500.0 / 60},
-	"gitlab_note":    {PerMinute: 60},
-	"pagerduty":      {PerMinute: 120},
-	"slack":          {PerMinute: 60, Apart: true},
-	"teams":          {PerMinute: 5},
-	"telegram":       {PerMinute: 20, Apart: true},
-}
 
 // letterPipeline tells redrives of the routes and their stages.
 type letterPipeline struct {
@@ -77,8 +63,8 @@ func (l letterPipeline) Way(path dlq.Path) (dlq.Way, error) {
 		default:
 			way.Slots = min(way.Slots, slots)
 		}
-		if pace := paceOf(name, to.Config); pace.PerMinute > 0 {
-			way.Paces = append(way.Paces, pace)
+		if perMinute, apart := to.Config.Pace(); perMinute > 0 {
+			way.Paces = append(way.Paces, dlq.Pace{Target: name, PerMinute: perMinute, Apart: apart})
 		}
 		way.Reworded = to.Config.Template != "" || len(to.Config.When) > 0
 	}
@@ -92,13 +78,6 @@ func slotsFor(cfg target.Config) int {
 	return cfg.Slots()
 }
 
-// paceOf is not positive for a target without one.
-func paceOf(name string, cfg target.Config) dlq.Pace {
-	pace := servicePaces[cfg.Type]
-	pace.Target, pace.PerMinute = name, cmp.Or(float64(cfg.RateLimit), pace.PerMinute)
-	return pace
-}
-
 func (l letterPipeline) Obstacle(ctx context.Context, path dlq.Path) (dlq.Obstacle, error) {
 	route := l.routes.find(path.Route)
 	pauses, err := l.pauses.Read(ctx)
@@ -109,15 +88,14 @@ func (l letterPipeline) Obstacle(ctx context.Context, path dlq.Path) (dlq.Obstac
 		return dlq.Obstacle{Reason: "route " + path.Route + " is paused"}, nil
 	}
 	var services []string
-	// With a fallback, a held model stops nothing.
 	if agent := route.Config.Agent; path.Runs && agent.ModelName() != "" {
-		services = append(services, agentworker.ServiceName(cmp.Or(agent.FallbackModel, agent.ModelName())))
+		services = append(services, agent.LastService())
 	}
 	for _, name := range targetsOn(route, path) {
 		if pauses.GetTargets()[name] != nil {
 			return dlq.Obstacle{Reason: "target " + name + " is paused"}, nil
 		}
-		services = append(services, "target "+name)
+		services = append(services, delivery.ServiceName(name))
 	}
 	var found dlq.Obstacle
 	for _, service := range services {

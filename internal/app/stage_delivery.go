@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/internal/bus"
 	"github.com/hookline/hookline/internal/config"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
@@ -49,7 +50,7 @@ func (w *wiring) deliveryStage(route *config.Route, target *config.Target, order
 		Route:     route.Name,
 		Target:    target.Name,
 		Slots:     target.Slots(),
-		Service:   "target " + target.Name,
+		Service:   delivery.ServiceName(target.Name),
 		Ordered:   ordered,
 		OnFailure: route.Config.Delivery.OnFailure,
 		Handle: func(ctx context.Context, job *pb.Job) (bus.Outcome, error) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hookline/hookline/delivery"
 	"github.com/hookline/hookline/internal/bus"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
@@ -30,8 +31,8 @@ func (r run) follows(event Event, target string) bool {
 		job.GetRoute() != event.Route || !job.GetAcceptedAt().AsTime().Equal(event.AcceptedAt) {
 		return false
 	}
-	diedAt, delivery := strings.CutPrefix(attempts[len(attempts)-1].GetService(), "target ")
-	return delivery == (target != "") && (!delivery || diedAt == target)
+	diedAt, atTarget := strings.CutPrefix(attempts[len(attempts)-1].GetService(), delivery.ServiceName(""))
+	return atTarget == (target != "") && (!atTarget || diedAt == target)
 }
 
 // carryOn gives what seems discarded the state of its sequel among the later runs, and reports whether it has one.
