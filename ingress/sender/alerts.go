@@ -16,6 +16,9 @@ import (
 // re-fire taken for a copy is lost.
 const startGrain = time.Second
 
+// usualFacts is room for most alerts, which then need no allocation.
+const usualFacts = 32
+
 // alertGroup sums up what Alertmanager's or Grafana's peers agree on: the group, and each alert's
 // labels, status and start. URLs, annotations, values, end times and the alerts' order are left out.
 func alertGroup(payload []byte) digest {
@@ -25,13 +28,7 @@ func alertGroup(payload []byte) digest {
 		case "receiver", "groupKey", "orgId", "truncatedAlerts":
 			group = append(group, pair(name.Str, scalar(value)))
 		case "alerts":
-			for _, alert := range value.Array() {
-				if !alert.Get("labels").IsObject() {
-					alerts = nil
-					break
-				}
-				alerts = append(alerts, oneAlert(alert))
-			}
+			alerts = eachAlert(value)
 		}
 		return true
 	})
@@ -42,8 +39,24 @@ func alertGroup(payload []byte) digest {
 	return unordered(append(group, alerts...))
 }
 
-func oneAlert(alert gjson.Result) digest {
-	var facts []digest
+// eachAlert gives none unless list holds only alerts.
+func eachAlert(list gjson.Result) (alerts []digest) {
+	if !list.IsArray() {
+		return nil
+	}
+	facts := make([]digest, 0, usualFacts)
+	list.ForEach(func(_, alert gjson.Result) (labelled bool) {
+		if facts, labelled = appendFacts(facts[:0], alert); labelled {
+			alerts = append(alerts, unordered(facts))
+		} else {
+			alerts = nil
+		}
+		return labelled
+	})
+	return alerts
+}
+
+func appendFacts(facts []digest, alert gjson.Result) (_ []digest, labelled bool) {
 	alert.ForEach(func(name, value gjson.Result) bool {
 		switch name.Str {
 		case "status", "fingerprint":
@@ -51,6 +64,7 @@ func oneAlert(alert gjson.Result) digest {
 		case "startsAt":
 			facts = append(facts, pair(name.Str, roughly(scalar(value))))
 		case "labels":
+			labelled = value.IsObject()
 			value.ForEach(func(label, text gjson.Result) bool {
 				facts = append(facts, pair("labels."+label.Str, scalar(text)))
 				return true
@@ -58,7 +72,7 @@ func oneAlert(alert gjson.Result) digest {
 		}
 		return true
 	})
-	return unordered(facts)
+	return facts, labelled
 }
 
 // roughly rounds rather than truncates, because Grafana evaluates on the grain's very edges.
@@ -77,7 +91,7 @@ func pair(name, value string) digest {
 
 func unordered(parts []digest) digest {
 	slices.SortFunc(parts, func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
-	text := make([]byte, 0, 16*sha256.Size)
+	text := make([]byte, 0, usualFacts*sha256.Size)
 	for _, part := range parts {
 		text = append(text, part[:]...)
 	}

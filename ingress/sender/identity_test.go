@@ -109,6 +109,10 @@ func TestAlertIdentity(t *testing.T) {
 	for _, name := range []string{"alertmanager", "grafana"} {
 		kind := newKind(t, name, nil)
 		first := kind.Identify(nil, []byte(original))
+		// Replicas of two releases must agree on it during an upgrade.
+		if first.Key != "3f054023f3c87c4f37aea15d7b393ded" {
+			t.Errorf("%s: the key has changed to %s", name, first.Key)
+		}
 		if first.Window != sender.ContentWindow {
 			t.Errorf("%s: the window is %s, so a reminder would be dropped", name, first.Window)
 		}

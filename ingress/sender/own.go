@@ -15,15 +15,14 @@ func (k *Kind) IsOwnPost(payload []byte) bool { return k.ownPost != nil && k.own
 // slackOwnPost takes the posts with hookline's metadata, and those of the very app that gets the
 // events. Other bots' posts are events like any other: they are often the alerts.
 func slackOwnPost(payload []byte) bool {
-	envelope := gjson.ParseBytes(payload)
-	message := envelope.Get("event")
+	message := gjson.GetBytes(payload, "event")
 	if changed := message.Get("message"); changed.IsObject() && message.Get("type").Str == "message" {
 		message = changed
 	}
 	if message.Get("bot_id").Str == "" {
 		return false
 	}
-	app, botUser := envelope.Get("api_app_id").Str, envelope.Get("authorizations.#(is_bot==true).user_id").Str
+	app, botUser := gjson.GetBytes(payload, "api_app_id").Str, gjson.GetBytes(payload, "authorizations.#(is_bot==true).user_id").Str
 	return message.Get("metadata.event_type").Str == ownmark.SlackEventType ||
 		app != "" && message.Get("app_id").Str == app ||
 		botUser != "" && message.Get("user").Str == botUser
