@@ -82,8 +82,10 @@ func ReadSettings(environ []string) (Settings, error) {
 	}
 	for name, key := range map[string]secret.Value{
 		"HOOKLINE_ADMIN_TOKEN": s.AdminToken, "HOOKLINE_ADMIN_READ_TOKEN": s.AdminReadToken, "HOOKLINE_SECRET_KEY": s.SecretKey,
+		"WEBHOOK_SECRET": s.WebhookSecret,
 	} {
-		if !key.IsZero() && len(key.Reveal()) < minKeyLength {
+		// A sender may issue its own secret, of any length.
+		if name != "WEBHOOK_SECRET" && !key.IsZero() && len(key.Reveal()) < minKeyLength {
 			return s, fmt.Errorf("%s has fewer than %d characters; make one with `openssl rand -hex 32`", name, minKeyLength)
 		}
 		// Such a token could never be sent, and such a key would differ from the same one typed by hand.

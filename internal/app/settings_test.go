@@ -16,6 +16,7 @@ func TestABadSettingIsNamedWithTheNextStep(t *testing.T) {
 		"HOOKLINE_NATS_REPLICAS=-1":                  `: "-1" is not a whole number up to 255`,
 		"HOOKLINE_STORE_BYTES=much":                  `: "much" is not a positive size; write it as 1048576, 512KiB or 10GB`,
 		"HOOKLINE_WEBHOOK_ADDR=8644":                 `: "8644" is not a host and port, such as 127.0.0.1:8644 or :8644`,
+		"WEBHOOK_SECRET=short\r":                     " begins or ends with a space or a line break; remove it",
 		"HOOKLINE_ADMIN_TOKEN=short":                 " has fewer than 16 characters; make one with `openssl rand -hex 32`",
 		"HOOKLINE_SECRET_KEY=0123456789abcdef0123\n": " begins or ends with a space or a line break; remove it",
 	} {

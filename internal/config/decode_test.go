@@ -56,7 +56,7 @@ func decodeSample(t *testing.T, dir, source string) (sample, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	variables := map[string]string{"N": "42", "YES": "true", "WORD": "a: [b", "NESTED": "${N}"}
+	variables := map[string]string{"N": "42", "YES": "true", "WORD": "a: [b", "NESTED": "${N}", "CRLF": "a\r", "PEM": "a\nb\n"}
 	d := &decoder{
 		findings: &findings{root: root},
 		expander: expander{func(name string) string { return variables[name] }, newFiles(dir)},
@@ -106,6 +106,7 @@ func TestDecode(t *testing.T) {
 
 		"count: ${N}\nflag: ${YES}\nsecret: x${N}": {Count: 42, Flag: new(true), Secret: secret.New("x42")},
 
+		"text: ${CRLF}\nsecret: ${PEM}":  {Text: "a\r", Secret: secret.New("a\nb\n")},
 		"text: ${WORD}":                  {Text: "a: [b"},
 		"text: ${NESTED}":                {Text: "${N}"},
 		"text: $${N} $$${N} $N $$ $":     {Text: "${N} $${N} $N $$ $"},
@@ -162,6 +163,7 @@ func TestDecodeRefusals(t *testing.T) {
 		"text: ${env:N}":                   `f:1: text: a reference is written`,
 		"text: ${N":                        `f:1: text: a reference is written`,
 		"secret: ${a.b}":                   `f:1: secret: a reference is written`,
+		"secret: ${CRLF}":                  `f:1: secret: the secret in CRLF begins or ends with a space or a line break`,
 		"secret: $N":                       `f:1: secret: a reference is written`,
 	} {
 		_, err := decodeSample(t, dir, source)

@@ -67,6 +67,10 @@ func (e expander) resolve(found string, isSecret bool) (string, error) {
 	}
 	name := match[1]
 	if value := e.getenv(name); value != "" {
+		// A key in PEM form has several lines, and ends in a line break.
+		if inner := strings.TrimSpace(value); isSecret && inner != value && !strings.Contains(inner, "\n") {
+			return "", unresolvedError{fmt.Errorf("the secret in %s begins or ends with a space or a line break; remove it", name)}
+		}
 		return value, nil
 	}
 	next := "set it"
