@@ -60,6 +60,10 @@ func (b builder) buildAPI(decoded apiDocument) {
 		}
 		path, route := keyPath(name), b.keyRoute(name, cfg.Agent)
 		if built.Routes = append(built.Routes, route); opts.Needs.Ingress && !b.failed(path) {
+			if name == defaultKey && cfg.Door.Key == nil {
+				b.add(path, errors.New("is the entry of API_SERVER_KEY, which is unset; set it, or give the entry a key"))
+				continue
+			}
 			b.add(path, b.addKey(route.Name, cfg.Agent.ModelName(), cfg.Door))
 		}
 	}

@@ -76,3 +76,11 @@ func TestAFaultyAPIKeyIsRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEntryOfAPIServerKeyAsksForThatVariable(t *testing.T) {
+	t.Parallel()
+	_, err := parseWithKey(t, withModel+"api: {keys: {default: {concurrency: 2}}}", "", config.Needs{Ingress: true})
+	if err == nil || !strings.Contains(err.Error(), "api.keys.default: is the entry of API_SERVER_KEY, which is unset") {
+		t.Errorf("got %v", err)
+	}
+}
