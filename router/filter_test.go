@@ -186,6 +186,7 @@ func TestInFile(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ content, in, out string }{
 		{"\uFEFFann\r\n\r\n  bob \r\n42\n007", `"ann" "bob" 42 "42" "007"`, `"" "an" 7 null`},
+		{"ann\rbob\r", `"ann" "bob"`, `""`},
 		{"[bot]\nann", `"[bot]" "ann"`, `"bot"`},
 		{"42\n", `42 "42"`, `4`},
 		{`["ann", 42, null]`, `"ann" 42.0 null`, `"42"`},

@@ -116,7 +116,7 @@ func inFile(file setting.Path) (test, error) {
 	case !valid && opensJSON.MatchString(text):
 		return nil, fmt.Errorf("%s starts as JSON but is not valid JSON; mend it, or write one entry a line", file)
 	default:
-		for line := range strings.Lines(text) {
+		for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
 			if line = strings.TrimSpace(line); line != "" {
 				set.addLine(line)
 			}

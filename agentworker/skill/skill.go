@@ -74,7 +74,7 @@ func readMain(files Files, folder string) (*Skill, error) {
 	case !utf8.Valid(content):
 		return nil, fmt.Errorf("%s is not UTF-8; save it as that", file)
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n")
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\ufeff"))
 	s := &Skill{Name: filepath.Base(folder), folder: folder}
 	front := frontmatter.FindString(text)
 	if front == "" && strings.HasPrefix(text, "---\n") {

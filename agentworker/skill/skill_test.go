@@ -45,10 +45,11 @@ func TestFrontmatterAsPeopleWriteIt(t *testing.T) {
 		"\ufeff---\r\nname: \"disks\" # ours\r\n---  \r\nLook.\r\nMore.\r\n":  "disks: Look.\nMore.",
 		"---\ndescription: Use when: full\nmetadata:\n  name: no\n---\nLook.": "folder: Look.",
 		"---\n---\nRead ${HERMES_SKILL_DIR}/a.md.\n---\nMore.":                "folder: Read folder/a.md.\n---\nMore.",
-		"Look.":                     "folder: Look.",
-		"---\nname: disks\nLook.":   "has no end",
-		"---\nname: disks\n---\n\n": "has no instructions",
-		"L\xf6\xf6k":                "is not UTF-8",
+		"---\rname: disks\r---\rLook.":                                        "disks: Look.",
+		"Look.":                                                               "folder: Look.",
+		"---\nname: disks\nLook.":                                             "has no end",
+		"---\nname: disks\n---\n\n":                                           "has no instructions",
+		"L\xf6\xf6k":                                                          "is not UTF-8",
 	} {
 		s, err := skill.Load(disk{}, filepath.Join(tree(t, map[string]string{"folder/SKILL.md": content}), "folder"))
 		if err == nil && s.Name+": "+s.Text != want || err != nil && !strings.Contains(err.Error(), want) {
