@@ -164,6 +164,9 @@ func parse(text []byte) (line Exported, err error) {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return line, fmt.Errorf("%s cannot be a JSON %s", cmp.Or(lastField(wrong.Field), "a letter"), wrong.Value)
 		}
+		if wrong, ok := errors.AsType[*time.ParseError](err); ok {
+			return line, fmt.Errorf("%.40q is not a time; write it as 2027-01-31T09:00:00Z", wrong.Value)
+		}
 		return line, fmt.Errorf("it is not an exported letter: %.200s", err.Error())
 	}
 	if decoder.InputOffset() < int64(len(text)) {

@@ -148,6 +148,7 @@ func TestEachBadLineIsNamedAndTheRestAreImported(t *testing.T) {
 		{good + good, "on a line of its own"},
 		{edited("it said", "it \xe9"), "not UTF-8"},
 		{edited(`"payload"`, `"paylod"`), `unknown field "paylod"`},
+		{edited(`"failed_at":"`, `"failed_at":"on `), "is not a time; write it as"},
 		{edited(`"alerts"`, "5"), "route cannot be a JSON number"},
 		{edited(`"alerts"`, `"a.>"`), "not a valid name"},
 		{edited(`"rejected"`, `"*"`), "is not a cause"},
