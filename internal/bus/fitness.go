@@ -60,7 +60,8 @@ func (b *Bus) whyUnconnected() error {
 		conn.Close()
 		return errors.New("no connection to HOOKLINE_NATS_URL yet")
 	case errors.Is(err, nats.ErrAuthorization):
-		return unfit("the broker refused our credentials; check HOOKLINE_NATS_URL, HOOKLINE_NATS_TOKEN or HOOKLINE_NATS_CREDS")
+		return unfit("the broker refused our credentials; check HOOKLINE_NATS_USER and HOOKLINE_NATS_PASSWORD, " +
+			"HOOKLINE_NATS_TOKEN, HOOKLINE_NATS_CREDS or the login in HOOKLINE_NATS_URL")
 	case strings.Contains(err.Error(), "tls"):
 		return fmt.Errorf("no connection to HOOKLINE_NATS_URL: %w; check HOOKLINE_NATS_TLS_CA, and HOOKLINE_NATS_TLS_CERT if it wants one", err)
 	}
