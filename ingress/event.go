@@ -87,6 +87,8 @@ type Reading struct {
 	Selection router.Selection
 	// Identity takes the route's dedupe_key into account. An id that travels in a header is made up.
 	Identity sender.Identity
+	// Bare is the sender's identity without that made-up id.
+	Bare sender.Identity
 	// UnresolvedKey means that the route has a dedupe_key, for which the sample has no value.
 	UnresolvedKey bool
 }
@@ -108,5 +110,6 @@ func Preview(meaning *router.Route, cfg RouteConfig, sample Sample) (Reading, er
 	var reading Reading
 	reading.Event, reading.Selection = selectEvent(meaning, kind, header, json)
 	reading.Identity, reading.UnresolvedKey = identify(meaning, kind, reading.Event)
+	reading.Bare = kind.Identify(sample.Header, json)
 	return reading, nil
 }

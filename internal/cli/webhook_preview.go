@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -93,7 +94,7 @@ func previewOf(route *config.Route, reading ingress.Reading) preview {
 	p.OrderKey, _ = meaning.OrderKey(event)
 	if p.GroupKey, _ = meaning.GroupKey(event); p.GroupKey != "" {
 		terms := meaning.Grouping()
-		p.Grouping = fmt.Sprintf("until the key is quiet for %s; at most %s, or %d events", terms.Window, terms.MaxWait, terms.MaxSize)
+		p.Grouping = fmt.Sprintf("until the key is quiet for %s; at most %s, or %d events", spelled(terms.Window), spelled(terms.MaxWait), terms.MaxSize)
 	} else if meaning.Coalesces() {
 		p.Grouping = "none, so it runs alone: coalesce.key has no value in this payload"
 	}
@@ -113,20 +114,35 @@ func previewOf(route *config.Route, reading ingress.Reading) preview {
 		p.Verdict, p.Reason = "refused", invalid.Error()
 	}
 
-	switch identity := reading.Identity; {
-	case p.DedupeKey != "":
-		p.Duplicates = fmt.Sprintf("by dedupe_key, for %s", identity.Window)
-	case !route.Config.HasAddress():
-		p.Duplicates = fmt.Sprintf("by topic, partition and offset, for %s", sender.IDWindow)
-	case identity.Key == "":
-		p.Duplicates = "none without an id from the sender"
-	default:
-		p.Duplicates = fmt.Sprintf("by delivery id, for %s", identity.Window)
-	}
+	p.Duplicates = duplicates(route, reading, p.DedupeKey != "")
 	if reading.UnresolvedKey {
 		p.Duplicates += "; dedupe_key has no value in this payload"
 	}
 	return p
+}
+
+// duplicates says what makes a repeat of the event a duplicate, and for how long.
+func duplicates(route *config.Route, reading ingress.Reading, hasDedupeKey bool) string {
+	by := func(what string, window time.Duration) string { return "by " + what + ", for " + spelled(window) }
+	switch identity := reading.Identity; {
+	case hasDedupeKey:
+		return by("dedupe_key", identity.Window)
+	case !route.Config.HasAddress():
+		return by("topic, partition and offset", sender.IDWindow)
+	case identity.Key == "":
+		return "none without an id from the sender"
+	case identity.Window == sender.ContentWindow:
+		return by("content", identity.Window)
+	case reading.Bare.Window == sender.ContentWindow:
+		return by("the sender's id", identity.Window) + "; without one, " + by("content", reading.Bare.Window)
+	default:
+		return by("the sender's id", identity.Window)
+	}
+}
+
+// spelled writes a duration as the config does: 72h, not 72h0m0s.
+func spelled(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 func (s *session) printPreview(p preview) error {
