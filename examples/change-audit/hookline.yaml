@@ -10,9 +10,9 @@ x-cluster: &cluster
 
 models:
   default:
-    base_url: ${MODEL_URL}
-    api_key: ${MODEL_KEY}
-    model: ${MODEL}
+    base_url: ${OPENAI_BASE_URL}      # any OpenAI-compatible server, such as http://127.0.0.1:11434/v1
+    api_key: ${OPENAI_API_KEY}        # leave it out for a server that asks for none
+    model: ${OPENAI_MODEL}
 
 targets:
   verdicts:
