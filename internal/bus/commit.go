@@ -22,7 +22,6 @@ const (
 	minBatch      = 12
 	maxBatch      = 1000 // the broker's limit
 	maxBatchBytes = 4 << 20
-	maxLinger     = 10 * time.Millisecond
 	// maxInFlight bounds unbatched writes: a replicated stream's work grows with its square.
 	maxInFlight = 256
 	// screenFor is how long batches are screened for duplicates after one was met.
@@ -40,9 +39,13 @@ type committer struct {
 	mu       sync.Mutex
 	waiting  []*write
 	flushing bool
-	// gathered, if set, is closed once `expected` writes wait.
+	// urgent says that one of the waiting writes is not patient.
+	urgent      bool
+	meanGap     time.Duration
+	lastWriteAt time.Time
+	// gathered is closed once enough, if set, holds.
+	enough   func() bool
 	gathered chan struct{}
-	expected int
 
 	screenUntil time.Time // only the flushing goroutine uses it
 }
@@ -106,11 +109,7 @@ func (s *stream) begin(ctx context.Context, r *record) (*write, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting = append(c.waiting, w); c.gathered != nil && len(c.waiting) >= c.expected {
-		close(c.gathered)
-		c.gathered = nil
-	}
-	if !c.flushing {
+	if c.enqueue(w); !c.flushing {
 		c.flushing = true
 		go c.flush() //nolint:contextcheck // A round serves many callers.
 	}
@@ -138,31 +137,14 @@ func (w *write) finish(sequence uint64, err error) {
 
 func (c *committer) flush() {
 	for {
+		c.awaitCompany()
 		round, more := c.take()
 		if !more {
 			return
 		}
 		began, answered := time.Now(), len(round)
 		each(c.sendBatch(round), c.sendAlone)
-		c.gather(answered, min(time.Since(began), maxLinger))
-	}
-}
-
-// gather waits a moment for the callers that were just answered, who mostly come straight back.
-// Without it they split into two halves that take turns, and pay for twice the batches.
-func (c *committer) gather(answered int, limit time.Duration) {
-	c.mu.Lock()
-	c.expected = min(len(c.waiting)+answered*3/4, maxBatch)
-	if c.expected < minBatch || len(c.waiting) >= c.expected {
-		c.mu.Unlock()
-		return
-	}
-	gathered := make(chan struct{})
-	c.gathered = gathered
-	c.mu.Unlock()
-	select {
-	case <-gathered:
-	case <-time.After(limit):
+		c.awaitReturning(answered, time.Since(began))
 	}
 }
 
@@ -178,6 +160,7 @@ func (c *committer) take() (round []*write, more bool) {
 		size += len(c.waiting[count].record.data)
 	}
 	round, c.waiting = c.waiting[:count], slices.Clone(c.waiting[count:])
+	c.urgent = len(c.waiting) > 0
 	return slices.DeleteFunc(round, func(w *write) bool { return w.ctx.Err() != nil }), true
 }
 

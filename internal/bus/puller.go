@@ -32,6 +32,8 @@ type taken struct {
 	deliveries uint64
 	// maybeSettled is set where the consumer may have forgotten an ack.
 	maybeSettled bool
+	// unhurried means that no other record wants its slot, or its share of the memory for large bodies.
+	unhurried bool
 
 	msg   jetstream.Msg
 	since time.Time
@@ -131,7 +133,7 @@ func (p *puller) pull(life lifetime, bound *binding) error {
 	p.interrupt = cancel
 	p.mu.Unlock()
 
-	free := p.awaitSlots(ctx, min(bound.slots, int(p.stream.bus.cfg.ProcessSlots)))
+	free := p.awaitSlots(ctx, p.ownSlots(bound))
 	wanted, err := p.source.ready(ctx)
 	if ctx.Err() != nil || !p.isCurrent(bound) {
 		return nil
@@ -150,6 +152,17 @@ func (p *puller) pull(life lifetime, bound *binding) error {
 		return nil
 	}
 	return batch.Error()
+}
+
+func (p *puller) ownSlots(bound *binding) int {
+	return min(bound.slots, int(p.stream.bus.cfg.ProcessSlots))
+}
+
+// hasRoom reports whether there are slots for several batches, and a quarter of them would stay free
+// if all the pending records were taken too. The caller holds the lock.
+func (p *puller) hasRoom(bound *binding, pending uint64) bool {
+	slots := p.ownSlots(bound)
+	return slots >= 4*minBatch && float64(len(p.inHand))+float64(pending) < 0.75*float64(slots)
 }
 
 func (p *puller) awaitSlots(ctx context.Context, slots int) int {
@@ -187,6 +200,7 @@ func (p *puller) take(life lifetime, bound *binding, msg jetstream.Msg) {
 		record:       r,
 		deliveries:   meta.NumDelivered,
 		maybeSettled: meta.NumDelivered > 1 || bound.mayHaveSettled(r),
+		unhurried:    p.hasRoom(bound, meta.NumPending) && r.number(headerSize) == 0,
 		msg:          msg,
 		since:        time.Now(),
 	}

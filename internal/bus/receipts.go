@@ -77,7 +77,7 @@ func (r *receipts) records(batch []*pb.Receipt) []*record {
 	records := make([]*record, 0, len(buckets))
 	for bucket, receipts := range buckets {
 		data, _ := proto.Marshal(&pb.Receipts{Receipts: receipts}) // Replies are made valid UTF-8.
-		records = append(records, &record{subject: r.subject(bucket * receiptBucket), data: data})
+		records = append(records, &record{subject: r.subject(bucket * receiptBucket), data: data, patient: true})
 	}
 	return records
 }

@@ -43,6 +43,8 @@ type record struct {
 	// `replaces`; zero means that there is none.
 	guard    string
 	replaces uint64
+	// patient lets the write wait for a larger batch.
+	patient bool
 
 	// Known once it is stored.
 	sequence uint64

@@ -45,7 +45,8 @@ type ending struct {
 	outcome Outcome
 	err     error
 	// sequence is the job's place in its stream.
-	sequence uint64
+	sequence  uint64
+	unhurried bool
 
 	receipt *pb.Receipt
 	// attendance is set once a call has come to its handler.
@@ -125,9 +126,16 @@ func (e *ending) succeed(ctx context.Context) error {
 		e.receipt.Outcome, e.job.GetEvent().Draft = pb.Outcome_OUTCOME_PARKED, result
 		return bus.persist(ctx, "park a job", func() error { return bus.Park(ctx, e.job, *e.outcome.Park) })
 	case result != nil:
-		return bus.persist(ctx, "store a result", func() error { return bus.Enter(ctx, result) })
+		return bus.persist(ctx, "store a result", func() error { return e.storeResult(ctx, result) })
 	}
 	return nil
+}
+
+// storeResult lets the result wait for a larger batch, unless a caller or the next job of its key waits for it.
+func (e *ending) storeResult(ctx context.Context, result *pb.Job) error {
+	head := e.stage.bus.entryRecord(result)
+	head.patient = e.unhurried && !result.GetAwaited() && result.GetCall() == nil && result.GetOrderKey() == ""
+	return e.stage.bus.stageStream(result).putOnce(ctx, head, result)
 }
 
 func (e *ending) fail(ctx context.Context, failure *fault.Error) error {

@@ -109,7 +109,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	}
 	log := s.puller.log.With().Str("delivery_id", job.GetDeliveryId()).Logger()
 	work := s.observer.Begin(life.work, job)
-	ending := ending{stage: s, job: job, turn: turn, began: time.Now(), sequence: t.sequence}
+	ending := ending{stage: s, job: job, turn: turn, began: time.Now(), sequence: t.sequence, unhurried: t.unhurried}
 	switch {
 	case readErr != nil:
 		ending.err = fault.New(fault.Permanent, fault.Corrupt, "%w", readErr)

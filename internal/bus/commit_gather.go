@@ -1,0 +1,62 @@
+package bus
+
+import "time"
+
+// This file decides how long a round gathers. Half of what a batch costs the broker is the same
+// for any size, so a busy stream gains from fewer and larger ones.
+
+const (
+	maxLinger = 10 * time.Millisecond
+	// patience is how long a write that nobody waits for may gather company.
+	patience = 50 * time.Millisecond
+	// busyGap is the mean time between writes at which patience yields a good batch.
+	busyGap = patience / (2 * minBatch)
+)
+
+// enqueue adds a write to the next round. The caller holds the lock.
+func (c *committer) enqueue(w *write) {
+	now := time.Now()
+	c.meanGap += (min(now.Sub(c.lastWriteAt), patience) - c.meanGap) / 16
+	c.lastWriteAt = now
+	c.waiting = append(c.waiting, w)
+	c.urgent = c.urgent || !w.record.patient
+	if c.enough != nil && c.enough() {
+		c.enough = nil
+		close(c.gathered)
+	}
+}
+
+// awaitReturning waits a moment for the callers that were just answered, who mostly come straight
+// back. Without it they split into two halves that take turns, and pay for twice the batches.
+func (c *committer) awaitReturning(answered int, took time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if expected := min(len(c.waiting)+answered*3/4, maxBatch); expected >= minBatch {
+		c.gather(min(took, maxLinger), func() bool { return len(c.waiting) >= expected })
+	}
+}
+
+// awaitCompany lets a busy stream's patient writes gather, until one comes that is not.
+func (c *committer) awaitCompany() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.waiting) > 0 && c.meanGap < busyGap {
+		c.gather(patience, func() bool { return c.urgent || len(c.waiting) >= maxBatch })
+	}
+}
+
+// gather gives up the lock until enough holds, or the limit has passed.
+func (c *committer) gather(limit time.Duration, enough func() bool) {
+	if enough() {
+		return
+	}
+	gathered := make(chan struct{})
+	c.enough, c.gathered = enough, gathered
+	c.mu.Unlock()
+	select {
+	case <-gathered:
+	case <-time.After(limit):
+	}
+	c.mu.Lock()
+	c.enough = nil
+}
