@@ -7,16 +7,16 @@ import "time"
 
 const (
 	maxLinger = 10 * time.Millisecond
-	// patience is how long a write that nobody waits for may gather company.
-	patience = 50 * time.Millisecond
+	// maxPatience is how long a write that nobody waits for may gather company.
+	maxPatience = 50 * time.Millisecond
 	// busyGap is the mean time between writes at which patience yields a good batch.
-	busyGap = patience / (2 * minBatch)
+	busyGap = maxPatience / (2 * minBatch)
 )
 
 // enqueue adds a write to the next round. The caller holds the lock.
 func (c *committer) enqueue(w *write) {
 	now := time.Now()
-	c.meanGap += (min(now.Sub(c.lastWriteAt), patience) - c.meanGap) / 16
+	c.meanGap += (min(now.Sub(c.lastWriteAt), maxPatience) - c.meanGap) / 16
 	c.lastWriteAt = now
 	c.waiting = append(c.waiting, w)
 	c.urgent = c.urgent || !w.record.patient
@@ -41,7 +41,7 @@ func (c *committer) awaitCompany() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.waiting) > 0 && c.meanGap < busyGap {
-		c.gather(patience, func() bool { return c.urgent || len(c.waiting) >= maxBatch })
+		c.gather(maxPatience, func() bool { return c.urgent || len(c.waiting) >= maxBatch })
 	}
 }
 

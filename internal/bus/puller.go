@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxPull bounds the bytes on their way, far below what makes the broker drop a slow reader.
-	maxPull  = 256
+	// maxPull bounds the bytes on their way, far below what makes the broker drop a slow reader. It also
+	// bounds how many jobs start at once, and so how long a sender's request queues behind them for a core.
+	maxPull  = 64
 	pullWait = 30 * time.Second
 )
 
