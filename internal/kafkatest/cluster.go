@@ -75,10 +75,12 @@ func (c *Cluster) Produce(records ...*kgo.Record) {
 	c.must(c.Client.ProduceSync(c.t.Context(), records...).FirstErr())
 }
 
-// Ask sends a request that must be answered.
+// Ask sends a request that must be answered. It connects anew, since SetDown breaks the test's connections too.
 func (c *Cluster) Ask(request kmsg.Request) kmsg.Response {
 	c.t.Helper()
-	response, err := c.Client.Request(c.t.Context(), request)
+	client := c.Connect()
+	defer client.Close()
+	response, err := client.Request(c.t.Context(), request)
 	c.must(err)
 	return response
 }
@@ -96,8 +98,7 @@ func Watch[Request kmsg.Request](c *Cluster, see func(Request)) {
 // Committed is the sum of a group's offsets.
 func (c *Cluster) Committed(group string) (sum int64) {
 	c.t.Helper()
-	response, err := (&kmsg.OffsetFetchRequest{Group: group}).RequestWith(c.t.Context(), c.Client)
-	c.must(err)
+	response, _ := c.Ask(&kmsg.OffsetFetchRequest{Group: group}).(*kmsg.OffsetFetchResponse)
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
 			sum += max(0, partition.Offset)
@@ -109,8 +110,7 @@ func (c *Cluster) Committed(group string) (sum int64) {
 // Members counts those of a group, and gives zero amid a rebalance.
 func (c *Cluster) Members(group string) int {
 	c.t.Helper()
-	response, err := (&kmsg.DescribeGroupsRequest{Groups: []string{group}}).RequestWith(c.t.Context(), c.Client)
-	c.must(err)
+	response, _ := c.Ask(&kmsg.DescribeGroupsRequest{Groups: []string{group}}).(*kmsg.DescribeGroupsResponse)
 	if response.Groups[0].State != "Stable" {
 		return 0
 	}
