@@ -31,23 +31,23 @@ func TestChartRolesReachTheBrokerAsTheirOwnUsersOverTLS(t *testing.T) {
 	t.Parallel()
 	const password = "p@ss/w:rd,%"
 	addr, roles := reserveAddr(t), []string{"ingress", "worker", "delivery", "admin"}
-	values := "--set=nats.monitorUrl=,nats.secret=,nats.auth=password,nats.tls.caSecret=nats-tls,nats.tls.clientSecret=nats-tls,nats.url=tls://" + addr
+	values := []string{"--set=nats.monitorUrl=,nats.secret=,nats.auth=password,nats.tls.caSecret=nats-tls,nats.tls.clientSecret=nats-tls,nats.url=tls://" + addr}
 	for _, role := range roles {
-		values += fmt.Sprintf(",roles.%s.natsSecret=nats-%[1]s", role)
+		values = append(values, fmt.Sprintf("roles.%s.natsSecret=nats-%[1]s", role))
 	}
 	k := emptyKubelet(t)
-	k.release = render(t, exampleFlag("hpa"), values)
+	k.release = render(t, exampleFlag("hpa"), strings.Join(values, ","))
 	pair := k.secrets["hooks-example-com"]
 	k.secrets["nats-tls"] = map[string]string{"ca.crt": pair["tls.crt"], "tls.crt": pair["tls.crt"], "tls.key": pair["tls.key"]}
-	var users string
+	var users strings.Builder
 	for _, role := range roles {
 		k.secrets["nats-"+role] = map[string]string{"username": role, "password": password + role}
-		users += fmt.Sprintf("{user: %q, password: %q}\n", role, password+role)
+		fmt.Fprintf(&users, "{user: %q, password: %q}\n", role, password+role)
 	}
 	k.write("nats.conf", fmt.Sprintf(`listen: %q
 jetstream {store_dir: %q, max_file_store: 1GB}
 tls {cert_file: %q, key_file: %q, ca_file: %[3]q, verify: true}
-authorization {users: [%[5]s]}`, addr, k.path("nats"), k.path("tls.crt"), k.path("tls.key"), users))
+authorization {users: [%[5]s]}`, addr, k.path("nats"), k.path("tls.crt"), k.path("tls.key"), &users))
 	startNATS(t, []string{"--config", k.path("nats.conf")})
 
 	k.start().sender().accept("support-triage", "ticket-1")

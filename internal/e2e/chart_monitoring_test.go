@@ -57,11 +57,11 @@ func TestChartRulesPassPromtoolAndHaveRunbooks(t *testing.T) {
 	rules, err := yaml.Marshal(objectsOf[struct{ Spec yaml.MapSlice }](t, all, "PrometheusRule")["hookline"].Spec)
 	must(t, err)
 	f.write("rules.yaml", string(rules))
-	panels := "groups:\n- name: panels\n  rules:\n"
+	var panels strings.Builder
 	for i, query := range all.panelQueries(t) {
-		panels += fmt.Sprintf("  - {record: panel_%d, expr: %q}\n", i, query)
+		fmt.Fprintf(&panels, "  - {record: panel_%d, expr: %q}\n", i, query)
 	}
-	f.write("panels.yaml", panels)
+	f.write("panels.yaml", "groups:\n- name: panels\n  rules:\n"+panels.String())
 	cases, manual := readText(t, chartDir+"/tests/alerts.yaml"), readText(t, "../../docs/kubernetes.md")
 	f.write("cases.yaml", cases)
 	runProgram(t, "", "promtool", "check", "rules", "--lint-fatal", f.path("rules.yaml"), f.path("panels.yaml"))
