@@ -70,6 +70,10 @@ linters:
       - path: _test\.go
         linters: [gosec]
 
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -155,11 +155,11 @@ func TestChartRulesAndDashboardNameOnlyRealMetrics(t *testing.T) {
 	}()
 	pods := k.behind("hookline-metrics")
 	eventually(t, "every metric and label", func() bool {
-		scrapes := "up 1\n"
+		scrapes := []string{"up 1"}
 		for _, p := range pods {
-			scrapes += p.get(p.adminURL("/metrics")).body + "\n"
+			scrapes = append(scrapes, p.get(p.adminURL("/metrics")).body)
 		}
-		scraped := labelsByMetric(scrapes)
+		scraped := labelsByMetric(strings.Join(scrapes, "\n"))
 		unknown = nil
 		for _, query := range queries {
 			unknown = append(unknown, unknownNames(query, scraped)...)

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,12 +12,12 @@ import (
 
 func TestEveryConsolePageIsQuickWithFortyThousandLettersAndTwoHundredRoutes(t *testing.T) {
 	const routes, letters, bound = 200, 40_000, 200 * time.Millisecond
-	config := redriveRoutes + "\nreplies: {prompt: a, deliver: first, review: true}"
+	config := []string{redriveRoutes, "replies: {prompt: a, deliver: first, review: true}"}
 	others := numbered("route", routes-3)
 	for _, name := range others {
-		config += fmt.Sprintf("\n%s: {prompt: a, deliver: first}", name)
+		config = append(config, name+": {prompt: a, deliver: first}")
 	}
-	f := newFleet(t, config)
+	f := newFleet(t, strings.Join(config, "\n"))
 	f.setenv("HOOKLINE_STORE_BYTES=20GB", "HOOKLINE_ACK_WAIT=20s", "HOOKLINE_ADMIN_TOKEN="+adminToken)
 	p := f.serve()
 	for _, name := range others {

@@ -92,11 +92,11 @@ func (c *contract) validate(lines string, place []string) {
 	if ref := at().Get("$ref"); ref.Exists() {
 		place = strings.Split(ref.String(), "/")[1:]
 	}
-	pointer := "urn:openapi#"
+	pointer := []string{"urn:openapi#"}
 	for _, key := range append(place, "content", at().Get("content.@keys.0").String(), "schema") {
-		pointer += "/" + strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(key)
+		pointer = append(pointer, strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(key))
 	}
-	schema, err := c.schemas.Compile(pointer)
+	schema, err := c.schemas.Compile(strings.Join(pointer, "/"))
 	must(c.t, err)
 	for line := range strings.Lines(lines) {
 		value, err := jsonschema.UnmarshalJSON(strings.NewReader(line))
