@@ -7,7 +7,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 static = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/hookline/hookline/internal/cli.version=$(VERSION)'
 
-.PHONY: help build dist test test-race test-programs test-faults test-scale lint generate release-schema generated bench
+# Optimising the model SDKs is a large part of the compile time.
+race = -race -gcflags='all=-dwarf=false' $(foreach sdk,openai anthropics,-gcflags='github.com/$(sdk)/...=-N -l -dwarf=false')
+
+.PHONY: help build dist test compile-race test-race test-programs test-faults test-scale lint generate release-schema generated bench
 
 help:
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 16
@@ -29,8 +32,11 @@ dist: ## Archives for Linux and macOS, in dist/
 test: ## The tests that need only Go
 	go test ./...
 
+compile-race:
+	go list -export -f '' $(race) ./... >/dev/null
+
 test-race: ## The same under the race detector
-	go test -race ./...
+	go test -vet=off $(race) ./...
 
 test-programs: ## The tests that need other programs, such as Helm, or the sample payloads
 	go test -tags programs,shared -run '^($(call tagged,programs|shared))$$' ./...
