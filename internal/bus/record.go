@@ -151,17 +151,9 @@ func (s *stream) putOnce(ctx context.Context, head *record, job *pb.Job) error {
 func (s *stream) readJob(ctx context.Context, head *record) (*pb.Job, error) {
 	data := head.data
 	if pieces := head.header.Get(headerPieces); pieces != "" {
-		size := int(head.number(headerSize))
-		data = make([]byte, 0, size)
-		for after := uint64(0); len(data) < size; {
-			piece, err := s.next(ctx, pieces, after)
-			if err != nil {
-				return nil, err
-			}
-			if piece == nil {
-				return nil, fmt.Errorf("%w: only %d of its %d bytes are there", errCorrupt, len(data), size)
-			}
-			data, after = append(data, piece.data...), piece.sequence
+		var err error
+		if data, err = s.readPieces(ctx, pieces, int(head.number(headerSize))); err != nil {
+			return nil, err
 		}
 	}
 	job := &pb.Job{}
