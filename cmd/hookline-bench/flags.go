@@ -21,7 +21,7 @@ server that fsyncs every write, and a model and an HTTP target that answer at on
 medians of interleaved runs, and counts are their sums. A run fails if an accepted event is lost.
 
 Subjects:
-  hookline  hookline serve, at its defaults apart from rate_limit and concurrency
+  hookline  hookline serve, at its defaults apart from rate_limit, budget and concurrency
   plain     the baseline: one JetStream publish a message, and no features
   bento     three Bento streams at the same durability; needs --bento
 
@@ -62,6 +62,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	flags.IntVar(&workload.Routes, "routes", 1, "routes that share the alerts")
 	flags.IntVar(&workload.Concurrency, "concurrency", 512, "model calls at once, and deliveries at once; Bento is tuned to fewer")
 	flags.DurationVar(&workload.Patience, "patience", 30*time.Second, "the longest wait for an answer, or for the next delivery")
+	flags.BoolVar(&workload.Cluster, "cluster", false, "run three NATS servers, and give each stream three replicas")
 	flags.BoolVar(&o.embedded, "embedded", false, "run hookline with its embedded broker")
 	flags.StringVar(&o.hookline, "hookline", "", "the `path` of a hookline binary (default: build ./cmd/hookline)")
 	flags.StringVar(&o.bento, "bento", "", "the `path` of a Bento binary")
@@ -110,6 +111,9 @@ func (o options) validate() error {
 	}
 	if o.embedded && !slices.Contains(o.subjects, bench.HooklineName) {
 		return errors.New("--embedded applies to hookline; add it to --subjects")
+	}
+	if o.embedded && o.workloads[0].Cluster {
+		return errors.New("the embedded broker is one server; leave out --embedded or --cluster")
 	}
 	for flag, binary := range map[string]string{"--hookline": o.hookline, "--bento": o.bento} {
 		if _, err := exec.LookPath(binary); binary != "" && err != nil {

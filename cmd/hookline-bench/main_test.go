@@ -57,6 +57,7 @@ func TestWrongUsageNamesTheFlag(t *testing.T) {
 		"--subjects bare":             `--subjects has "bare"`,
 		"--subjects bento":            "name it with --bento",
 		"--subjects plain --embedded": "--embedded applies to hookline",
+		"--embedded --cluster":        "one server",
 		"--hookline ./no-such-binary": "--hookline:",
 		"--speed 3":                   "unknown flag: --speed",
 	} {

@@ -26,7 +26,7 @@ type run struct {
 	stage   stage
 	ledger  ledger
 	process *child.Process
-	pids    map[string]int
+	pids    map[string][]int
 	// cleanups are called last first.
 	cleanups []func()
 }
@@ -37,7 +37,7 @@ func Run(ctx context.Context, subject Subject, workload Workload, dir string) (R
 	r := &run{
 		subject: subject,
 		stage:   stage{Workload: workload, Secret: signingSecret},
-		pids:    map[string]int{harnessProcess: os.Getpid()},
+		pids:    map[string][]int{harnessProcess: {os.Getpid()}},
 	}
 	defer r.cleanUp()
 	if err := r.setStage(ctx, dir); err != nil {
@@ -107,12 +107,28 @@ func (r *run) startBroker(ctx context.Context) error {
 	if !r.subject.splitsBodies {
 		options.MaxPayload = int32(max(defaultMaxPayload, r.stage.BodyBytes+headerRoom)) //nolint:gosec // Validate bounds the body
 	}
+	if r.stage.Cluster {
+		return r.startCluster(ctx, options)
+	}
 	broker, err := natstest.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	r.later(broker.Close)
-	r.stage.NATSURL, r.pids[brokerProcess] = broker.URL(), broker.PID()
+	r.stage.NATSURL, r.pids[brokerProcess] = broker.URL(), []int{broker.PID()}
+	return nil
+}
+
+func (r *run) startCluster(ctx context.Context, options natstest.Options) error {
+	cluster, err := natstest.StartCluster(ctx, options)
+	if err != nil {
+		return err
+	}
+	r.later(cluster.Close)
+	r.stage.NATSURL = cluster.URL()
+	for _, server := range cluster.Servers {
+		r.pids[brokerProcess] = append(r.pids[brokerProcess], server.PID())
+	}
 	return nil
 }
 
@@ -124,7 +140,7 @@ func (r *run) startSubject(ctx context.Context) error {
 		return err
 	}
 	r.later(r.process.Kill)
-	r.pids[subjectProcess] = r.process.PID()
+	r.pids[subjectProcess] = []int{r.process.PID()}
 	if r.subject.ready == nil {
 		return r.process.WaitUntil(ctx, r.stage.Webhooks.Listening)
 	}

@@ -45,6 +45,7 @@ func TestPlainDeliversEachEventOnce(t *testing.T) {
 	t.Parallel()
 	cases := map[string]func(*Workload){
 		"duplicates over three routes":    func(w *Workload) { w.Duplicates, w.Routes, w.Duration = 0.9, 3, time.Second },
+		"three replicas":                  func(w *Workload) { w.Cluster = true },
 		"bodies above the usual payloads": func(w *Workload) { w.BodyBytes, w.Connections = 2<<20, 1 },
 	}
 	for name, change := range cases {

@@ -14,7 +14,7 @@ const BentoName = "bento"
 // Bento is a Bento binary that runs three streams over the same JetStream layout as the baseline.
 func Bento(binary string) Subject {
 	start := func(ctx context.Context, s *stage) (*child.Process, error) {
-		if err := plain.CreateStreams(ctx, s.NATSURL, s.RouteNames()); err != nil {
+		if err := plain.CreateStreams(ctx, s.NATSURL, s.RouteNames(), s.Replicas()); err != nil {
 			return nil, err
 		}
 		var configs []string

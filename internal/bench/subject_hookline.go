@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/hookline/hookline/internal/natstest/child"
 )
 
@@ -40,8 +43,32 @@ func Hookline(binary string, embedded bool) Subject {
 		}
 		return child.Start(subject.Name, cmd)
 	}
-	subject.ready = func(ctx context.Context, s *stage) error { return answersOK(ctx, s.Webhooks, "/health") }
+	subject.ready = func(ctx context.Context, s *stage) error {
+		if err := answersOK(ctx, s.Webhooks, "/health"); err != nil || embedded {
+			return err
+		}
+		return hasConsumers(ctx, s.NATSURL, 2*s.Routes)
+	}
 	return subject
+}
+
+// hasConsumers keeps a first install out of the measure: hookline finishes it while it serves, and
+// the other subjects before.
+func hasConsumers(ctx context.Context, natsURL string, want int) error {
+	conn, err := nats.Connect(natsURL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	account, err := js.AccountInfo(ctx)
+	if err == nil && account.Consumers < want {
+		err = fmt.Errorf("%d of %d consumers are made", account.Consumers, want)
+	}
+	return err
 }
 
 // isHooklineSetting finds the user's own settings, which could point the load at a live broker.

@@ -16,7 +16,7 @@ var plainRole = child.Role[plain.Config]{Name: PlainName, Env: "BENCH_PLAIN_CHIL
 func Plain() Subject { return Subject{Name: PlainName, start: startPlain} }
 
 func startPlain(ctx context.Context, s *stage) (*child.Process, error) {
-	if err := plain.CreateStreams(ctx, s.NATSURL, s.RouteNames()); err != nil {
+	if err := plain.CreateStreams(ctx, s.NATSURL, s.RouteNames(), s.Replicas()); err != nil {
 		return nil, err
 	}
 	return plainRole.Start(plain.Config{

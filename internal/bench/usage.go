@@ -18,25 +18,27 @@ const (
 	harnessProcess = "harness"
 )
 
-// readUsage reads each process's use so far, and leaves out those that it cannot read.
+// readUsage sums the use so far of the processes of each name, and leaves out those that it cannot read.
 // The rusage of a child would not do: its peak starts from that of its parent.
-func readUsage(pids map[string]int) map[string]Usage {
+func readUsage(pids map[string][]int) map[string]Usage {
 	usage := map[string]Usage{}
-	for name, pid := range pids {
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			continue
-		}
-		stat, statErr := process.Stat()
-		status, statusErr := process.NewStatus()
-		if statErr == nil && statusErr == nil {
-			usage[name] = Usage{CPUSeconds: stat.CPUTime(), PeakRSSMB: float64(status.VmHWM) / 1e6}
+	for name, group := range pids {
+		for _, pid := range group {
+			process, err := procfs.NewProc(pid)
+			if err != nil {
+				continue
+			}
+			stat, statErr := process.Stat()
+			status, statusErr := process.NewStatus()
+			if sum := usage[name]; statErr == nil && statusErr == nil {
+				usage[name] = Usage{CPUSeconds: sum.CPUSeconds + stat.CPUTime(), PeakRSSMB: sum.PeakRSSMB + float64(status.VmHWM)/1e6}
+			}
 		}
 	}
 	return usage
 }
 
-func usageSince(before map[string]Usage, pids map[string]int) map[string]Usage {
+func usageSince(before map[string]Usage, pids map[string][]int) map[string]Usage {
 	usage := readUsage(pids)
 	for name, now := range usage {
 		now.CPUSeconds -= before[name].CPUSeconds

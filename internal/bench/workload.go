@@ -27,6 +27,8 @@ type Workload struct {
 	Duplicates float64 `json:"duplicates"`
 	// Routes is how many routes share the alerts evenly.
 	Routes int `json:"routes"`
+	// Cluster is set for three NATS servers, and streams with three replicas.
+	Cluster bool `json:"cluster"`
 	// Concurrency is how many model calls a subject may make at once, and how many deliveries.
 	Concurrency int `json:"concurrency"`
 	// Patience is how long a subject may go without answering or delivering before the run fails.
@@ -61,6 +63,14 @@ func (w Workload) RouteNames() []string {
 		names[i] = fmt.Sprintf("alerts-%d", i)
 	}
 	return names
+}
+
+// Replicas is how many copies each stream has.
+func (w Workload) Replicas() int {
+	if w.Cluster {
+		return 3
+	}
+	return 1
 }
 
 // Prefetch is how many messages a consumer that counts only messages should ask for ahead.

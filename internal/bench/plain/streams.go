@@ -28,7 +28,7 @@ func connect(url string) (jetstream.JetStream, error) {
 
 // CreateStreams makes the streams of each route. They keep finished messages, as hookline's do:
 // removing each on its ack costs another write, and much of the throughput.
-func CreateStreams(ctx context.Context, natsURL string, routes []string) error {
+func CreateStreams(ctx context.Context, natsURL string, routes []string, replicas int) error {
 	js, err := connect(natsURL)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func CreateStreams(ctx context.Context, natsURL string, routes []string) error {
 	defer js.Conn().Close()
 	for _, route := range routes {
 		for _, name := range []string{Events + route, Results + route} {
-			if _, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Duplicates: 72 * time.Hour}); err != nil {
+			if _, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Replicas: replicas, Duplicates: 72 * time.Hour}); err != nil {
 				return fmt.Errorf("create stream %s: %w", name, err)
 			}
 		}
