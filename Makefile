@@ -10,6 +10,9 @@ static = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/seed-b9e
 # Optimising the model SDKs is a large part of the compile time.
 race = -race -gcflags='all=-dwarf=false' $(foreach sdk,openai anthropics,-gcflags='github.com/$(sdk)/...=-N -l -dwarf=false')
 
+# These are sequential, run in the processes of internal/e2e, or are no part of the product.
+unraced = examples|hookline-bench|bench|app|cli|config|demo|hermes|markup
+
 .PHONY: help build dist test compile-race test-race test-programs test-faults test-scale lint generate release-schema generated bench
 
 help:
@@ -35,8 +38,8 @@ test: ## The tests that need only Go
 compile-race:
 	go list -export -f '' $(race) ./... >/dev/null
 
-test-race: ## The same under the race detector
-	go test -vet=off $(race) ./...
+test-race: ## Those of concurrent code, under the race detector
+	go test -vet=off $(race) $$(go list ./... | grep -vE '/($(unraced))$$')
 
 test-programs: ## The tests that need other programs, such as Helm, or the sample payloads
 	go test -tags programs,shared -run '^($(call tagged,programs|shared))$$' ./...
