@@ -33,7 +33,7 @@ func (b *Bus) Keep(ctx context.Context) {
 		var reviving sync.WaitGroup
 		defer reviving.Wait()
 		reviving.Go(func() { b.revive(ctx) })
-		k := &keeper{bus: b, resting: map[string]time.Time{}, counted: map[*stream]uint64{}}
+		k := &keeper{bus: b, resting: map[string]*rest{}, counted: map[*stream]uint64{}}
 		for ; ctx.Err() == nil; _ = sleep(ctx, keeperTick) {
 			if err := k.tick(ctx); err != nil && ctx.Err() == nil && b.connected() {
 				b.troubles.warn(&b.log, err, "cannot look after the store; still trying")
@@ -51,10 +51,33 @@ type keeper struct {
 	roundAt, sweptAt time.Time
 	// sizeAgainAt is set while the capacity may be wrong.
 	sizeAgainAt time.Time
-	// resting says until when a route, or a shared stream, is left alone.
-	resting map[string]time.Time
+	// resting is by route, or by a shared stream's root.
+	resting map[string]*rest
 	// counted is each shared stream's size when its shares were last counted.
 	counted map[*stream]uint64
+}
+
+// rest is the time for which something is left alone after a scan.
+type rest struct {
+	until time.Time
+	// mostRoom is the most that a route has had left since.
+	mostRoom int64
+}
+
+func restAfter(began time.Time) *rest {
+	return &rest{until: time.Now().Add(restFactor * time.Since(began))}
+}
+
+func (r *rest) lasts() bool { return r != nil && time.Now().Before(r.until) }
+
+// lastsWith ends a route's rest once half its room is gone, or senders would be refused while
+// there is history to trim.
+func (r *rest) lastsWith(room int64) bool {
+	if !r.lasts() {
+		return false
+	}
+	r.mostRoom = max(r.mostRoom, room)
+	return room >= r.mostRoom/2
 }
 
 func (k *keeper) tick(ctx context.Context) error {
@@ -137,9 +160,10 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 		k.pressed = true
 		excess = 1 - float64(most/100*trimToPercent)/float64(used)
 	}
-	if (excess == 0 && !byAge) || time.Now().Before(k.resting[route]) {
+	if k.resting[route].lastsWith(limit-used) || (excess == 0 && !byAge) {
 		return nil
 	}
+	delete(k.resting, route)
 	began, streams := time.Now(), k.bus.route(route)
 	for _, s := range []*stream{streams.events, streams.results} {
 		state := u.streams[s.config.Name]
@@ -155,7 +179,7 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 			return err
 		}
 		if !reached {
-			k.resting[route] = time.Now().Add(restFactor * time.Since(began))
+			k.resting[route] = restAfter(began)
 		}
 	}
 	return nil
@@ -172,7 +196,7 @@ func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, sh
 	if state.Bytes == k.counted[s] && *shares != nil {
 		return nil
 	}
-	if time.Now().Before(k.resting[s.root]) {
+	if k.resting[s.root].lasts() {
 		k.pressed = true
 		return nil
 	}
@@ -183,7 +207,7 @@ func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, sh
 		}
 		byRoute[s.tokens(r.subject)[1]] += r.storedSize()
 	}
-	*shares, k.counted[s], k.resting[s.root] = byRoute, state.Bytes, time.Now().Add(restFactor*time.Since(began))
+	*shares, k.counted[s], k.resting[s.root] = byRoute, state.Bytes, restAfter(began)
 	return nil
 }
 

@@ -98,7 +98,10 @@ grouped: {prompt: "Triage {__group__}", deliver: first, rate_limit: off, coalesc
 	}
 	steady.stop()
 	p.wantNoLetters()
-	t.Logf("%d events in %s; %d refused", steady.count(), *soakFor, len(steady.refused))
+	t.Logf("%d events in %s", steady.count(), *soakFor)
+	if refused := steady.refused; len(refused) > 0 {
+		t.Errorf("%d were refused, first %s", len(refused), refused[0])
+	}
 	for name, seen := range figures {
 		second, last := slices.Max(seen[samples/4:samples/2]), slices.Max(seen[samples*3/4:])
 		t.Logf("%s: at most %.0f in the second quarter and %.0f in the last: %.0f", name, second, last, seen)
