@@ -10,9 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/hookline/hookline/internal/bench/plain"
 	"github.com/hookline/hookline/internal/natstest/child"
 )
 
@@ -55,15 +53,11 @@ func Hookline(binary string, embedded bool) Subject {
 // hasConsumers keeps a first install out of the measure: hookline finishes it while it serves, and
 // the other subjects before.
 func hasConsumers(ctx context.Context, natsURL string, want int) error {
-	conn, err := nats.Connect(natsURL)
+	js, err := plain.Connect(natsURL)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return err
-	}
+	defer js.Conn().Close()
 	account, err := js.AccountInfo(ctx)
 	if err == nil && account.Consumers < want {
 		err = fmt.Errorf("%d of %d consumers are made", account.Consumers, want)

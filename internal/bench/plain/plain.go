@@ -32,7 +32,7 @@ type pipeline struct {
 
 // Run serves until ctx ends. The streams must exist; see CreateStreams.
 func Run(ctx context.Context, config Config) error {
-	js, err := connect(config.NATSURL)
+	js, err := Connect(config.NATSURL)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,8 @@ const (
 	Results = "results_"
 )
 
-func connect(url string) (jetstream.JetStream, error) {
+// Connect opens a connection, which the caller must close.
+func Connect(url string) (jetstream.JetStream, error) {
 	conn, err := nats.Connect(url)
 	if err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func connect(url string) (jetstream.JetStream, error) {
 // CreateStreams makes the streams of each route. They keep finished messages, as hookline's do:
 // removing each on its ack costs another write, and much of the throughput.
 func CreateStreams(ctx context.Context, natsURL string, routes []string, replicas int) error {
-	js, err := connect(natsURL)
+	js, err := Connect(natsURL)
 	if err != nil {
 		return err
 	}
