@@ -15,6 +15,8 @@ const (
 	cursorEvery = time.Second
 	// maxForming bounds the groups on their way to the stream, to one batch.
 	maxForming = maxBatch
+	// minCrowding keeps a route that is full for another reason from running each event alone.
+	minCrowding = 1 << 20
 )
 
 // grouper forms one route's groups. Members, groups and their ends all lie in the route's events
@@ -33,6 +35,8 @@ type grouper struct {
 	late lateness
 	// read is the last record that mattered.
 	read uint64
+	// offset is the bytes of all records read.
+	offset int64
 	// backlog is where the stream ended at the start. Before that, a member may have a group further on.
 	backlog uint64
 	// behind is the time of the last record read, while more are known to follow.
@@ -83,6 +87,7 @@ func (g *grouper) apply(r *record, more bool) {
 	if !more || r.sequence >= g.backlog {
 		g.backlog = 0
 	}
+	defer func() { g.offset += r.storedSize() }()
 	switch kind, name := g.events.tokens(r.subject)[0], r.header.Get(headerGroup); {
 	case name != "":
 		g.applyToKey(kind, name, r)
@@ -103,10 +108,10 @@ func (g *grouper) applyToKey(kind, name string, r *record) {
 	switch {
 	case key == nil && kind == kindMember:
 		g.keys[name] = &groupKey{name: name}
-		g.keys[name].add(newMember(r))
+		g.keys[name].add(newMember(r, g.offset))
 	case key == nil: // The group's members lie before the cursor, so it has ended.
 	case kind == kindMember:
-		key.add(newMember(r))
+		key.add(newMember(r, g.offset))
 	case kind != kindEnded:
 		key.busy, key.running, key.last = true, r.header.Get(headerRun), r.last()
 	case key.running == r.header.Get(headerRun):
@@ -122,7 +127,7 @@ func (g *grouper) applyToKey(kind, name string, r *record) {
 // keepTime sweeps for as long as anything waits, and stores the cursor.
 func (g *grouper) keepTime(ctx context.Context, stored uint64) error {
 	for storedAt := time.Now(); sleep(ctx, sweepEvery) == nil; {
-		cursor, idle := g.sweep(ctx)
+		cursor, idle := g.sweep(ctx, g.bus.ledger.room(ctx, g.terms.Load().Route))
 		if cursor > stored && time.Since(storedAt) >= cursorEvery {
 			// If it fails, the next one covers for it.
 			if storedAt = time.Now(); g.events.setGroupCursor(ctx, cursor) == nil {
@@ -140,7 +145,7 @@ func (g *grouper) keepTime(ctx context.Context, stored uint64) error {
 }
 
 // sweep starts what is due, and returns the sequence up to which nothing is needed any more.
-func (g *grouper) sweep(ctx context.Context) (cursor uint64, idle bool) {
+func (g *grouper) sweep(ctx context.Context, room int64) (cursor uint64, idle bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.backlog != 0 {
@@ -154,7 +159,9 @@ func (g *grouper) sweep(ctx context.Context) (cursor uint64, idle bool) {
 	cursor = g.read
 	for _, key := range g.keys {
 		cursor = min(cursor, key.members[0].sequence-1)
-		if !key.busy && key.due(terms, now) {
+		// Nothing behind a waiting member can be trimmed, and an early run is better than refused senders.
+		crowds := g.offset-key.members[0].offset > max(room, minCrowding)
+		if !key.busy && (crowds || key.due(terms, now)) {
 			key.busy = g.form(ctx, key, terms)
 		}
 		g.noticeGroup(ctx, key, terms, now)

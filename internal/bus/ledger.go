@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
@@ -79,6 +80,16 @@ func (l *ledger) reserveDead(ctx context.Context, route string, bytes int64) err
 // roomForResults returns ErrFull while a route's workers must wait for its targets.
 func (l *ledger) roomForResults(ctx context.Context, route string) error {
 	return l.decide(ctx, ErrFull, func(u *usage) bool { return !u.resultsPileUp(route) })
+}
+
+// room is what a route may still store. In doubt it has no end.
+func (l *ledger) room(ctx context.Context, route string) int64 {
+	room := int64(math.MaxInt64)
+	_ = l.decide(ctx, nil, func(u *usage) bool {
+		room = u.live.room(route)
+		return true
+	})
+	return room
 }
 
 // noteResult counts a result, which is never refused: it has been paid for.
