@@ -115,7 +115,9 @@ func (q *Queue) outlines(ctx context.Context, s snapshot, after uint64) iter.Seq
 func (q *Queue) KeepIndex(ctx context.Context) {
 	for rest := time.Duration(0); pause(ctx, rest) == nil; {
 		began := time.Now()
-		_, _, _ = q.index.current(ctx, q) // Whoever looks next is told of an error that lasts.
+		// Whoever looks next is told of an error that lasts.
+		_, _, _ = q.index.current(ctx, q)
+		_, _, _ = q.census(ctx)
 		rest = max(indexInterval, indexRestFactor*time.Since(began))
 	}
 }

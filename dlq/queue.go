@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -53,8 +54,9 @@ type Queue struct {
 	store    Store
 	pipeline Pipeline
 	log      zerolog.Logger
-	census   census
 	index    index
+	// counting keeps two who ask for the census from both reading every letter.
+	counting sync.Mutex
 	// patience is how long a redrive waits for a service that is broken or paused.
 	patience time.Duration
 }

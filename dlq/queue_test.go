@@ -2,11 +2,15 @@ package dlq_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"iter"
 	"math"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/hookline/hookline/dlq"
 	"github.com/hookline/hookline/internal/bus"
@@ -64,6 +68,42 @@ func TestASummaryFollowsAdditionsAndRemovals(t *testing.T) {
 	if summary = g.summary(dlq.Selection{}); summary.Total != 4 || len(summary.Groups) != 4 {
 		t.Errorf("the summary is %+v, want four groups of one", summary)
 	}
+}
+
+// readCounter counts the letters that a queue reads.
+type readCounter struct {
+	*bus.Bus
+	read int
+}
+
+func (c *readCounter) Letters(ctx context.Context, query bus.LetterQuery) iter.Seq2[bus.Letter, error] {
+	return func(yield func(bus.Letter, error) bool) {
+		for letter, err := range c.Bus.Letters(ctx, query) {
+			if c.read++; !yield(letter, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestANewProcessCountsOnlyTheLettersThatNoneHasCounted(t *testing.T) {
+	t.Parallel()
+	g := buryThree(t)
+	g.failWhere(fault.TooLarge, everyJob)
+	must(t, g.Enter(t.Context(), newJob("d", "alerts", "chat")))
+	eventually(t, "the new letter", func() bool { return len(g.list(dlq.Filter{})) == 4 })
+
+	store := &readCounter{Bus: g.Bus}
+	summary, err := dlq.New(store, g, zerolog.Nop()).Summary(t.Context(), dlq.Selection{})
+	must(t, err)
+	if recounted := g.summary(dlq.Selection{UpTo: summary.UpTo}); store.read != 1 || summary.Total != 4 || !slices.EqualFunc(summary.Groups, recounted.Groups, sameCount) {
+		t.Errorf("it read %d letters for %+v, want 1 for %+v", store.read, summary, recounted)
+	}
+}
+
+func sameCount(a, b dlq.Group) bool {
+	a.RoomBytes, b.RoomBytes = 0, 0
+	return a == b
 }
 
 func TestTheLettersOfOneEventAreShownApart(t *testing.T) {

@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hookline/hookline/internal/bus"
 )
-
-// censusLife bounds how long a broker that was replaced could pass for the old one.
-const censusLife = time.Minute
 
 // Summary counts the selected letters.
 type Summary struct {
@@ -48,7 +43,7 @@ func (q *Queue) Summary(ctx context.Context, selection Selection) (Summary, erro
 	}
 	counted, filter := groups{}, selection.Filter
 	if selection.IDs == nil && selection.UpTo == 0 && filter.Since.IsZero() && filter.Until.IsZero() {
-		counted, err = q.census.take(ctx, q, stock)
+		counted, stock.Last, err = q.census(ctx)
 	} else if stock.Last > 0 {
 		selection.UpTo = min(cmp.Or(selection.UpTo, stock.Last), stock.Last)
 		var fixed snapshot
@@ -93,26 +88,4 @@ func (g groups) add(letters iter.Seq2[bus.Letter, error]) error {
 		g[kind] = group
 	}
 	return nil
-}
-
-// census is the last count of all letters. Until one is removed, only the new ones are read.
-type census struct {
-	mu            sync.Mutex
-	groups        groups // never changed once it is here
-	records, last uint64
-	at            time.Time
-}
-
-func (c *census) take(ctx context.Context, q *Queue, stock bus.LetterStock) (groups, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if stock.Last < c.last || stock.Last-c.last != stock.Records-c.records || time.Since(c.at) > censusLife {
-		c.groups, c.records, c.last = groups{}, 0, 0
-	}
-	counted := maps.Clone(c.groups)
-	if err := counted.add(q.outlines(ctx, snapshot{upTo: stock.Last}, c.last)); err != nil {
-		return nil, err
-	}
-	c.groups, c.records, c.last, c.at = counted, stock.Records, stock.Last, time.Now()
-	return counted, nil
 }

@@ -26,8 +26,8 @@ var ErrLetterChanged = errors.New("the letter was imported by someone else meanw
 
 // LetterStock is the state of all dead letters together.
 type LetterStock struct {
-	// While no letter is removed, Records and Last rise alike.
-	Records, Last uint64
+	// Last is the sequence of the latest record.
+	Last uint64
 	// Used and Capacity are in bytes, as is Room, which is what each route may still add.
 	Used, Capacity int64
 	Room           map[string]int64
@@ -39,9 +39,8 @@ func (b *Bus) LetterStock(ctx context.Context) (LetterStock, error) {
 	if err != nil {
 		return LetterStock{}, err
 	}
-	state := u.streams[b.dead.config.Name]
 	stock := LetterStock{
-		Records: state.Msgs, Last: state.LastSeq,
+		Last: u.streams[b.dead.config.Name].LastSeq,
 		Used: u.bytes(b.dead.config.Name), Capacity: u.capacity / 100 * deadPercent, Room: make(map[string]int64, len(u.routes)),
 	}
 	for _, route := range u.routes {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ const (
 	largestBody     = 64 << 20
 	// A trim goes a little further than it must, so that the next is not due at once.
 	trimToPercent = 80
-	// restFactor keeps a scan that may gain nothing to a tenth of the keeper's time.
+	// restFactor keeps scans, which may gain little or nothing, to a tenth of the keeper's time.
 	restFactor = 10
 )
 
@@ -33,7 +34,7 @@ func (b *Bus) Keep(ctx context.Context) {
 		var reviving sync.WaitGroup
 		defer reviving.Wait()
 		reviving.Go(func() { b.revive(ctx) })
-		k := &keeper{bus: b, resting: map[string]*rest{}, counted: map[*stream]uint64{}}
+		k := &keeper{bus: b, resting: map[string]*rest{}}
 		for ; ctx.Err() == nil; _ = sleep(ctx, keeperTick) {
 			if err := k.tick(ctx); err != nil && ctx.Err() == nil && b.connected() {
 				b.troubles.warn(&b.log, err, "cannot look after the store; still trying")
@@ -53,8 +54,6 @@ type keeper struct {
 	sizeAgainAt time.Time
 	// resting is by route, or by a shared stream's root.
 	resting map[string]*rest
-	// counted is each shared stream's size when its shares were last counted.
-	counted map[*stream]uint64
 }
 
 // rest is the time for which something is left alone after a scan.
@@ -133,8 +132,8 @@ func (k *keeper) round(ctx context.Context) error {
 		errs = append(errs, k.trimRoute(ctx, u, route, byAge))
 	}
 	errs = append(errs,
-		k.count(ctx, u, k.bus.waiting, u.live.floor, &k.shares.Waiting),
-		k.count(ctx, u, k.bus.dead, u.dead.floor, &k.shares.Dead),
+		k.count(ctx, u, k.bus.waiting, u.live.floor, &k.shares.Waiting, &k.shares.WaitingCounted),
+		k.count(ctx, u, k.bus.dead, u.dead.floor, &k.shares.Dead, &k.shares.DeadCounted),
 		k.storeShares(ctx))
 	if time.Since(k.sweptAt) > sweepTick {
 		k.sweptAt = time.Now()
@@ -147,7 +146,8 @@ func (k *keeper) storeShares(ctx context.Context) error {
 	var stored pb.Shares
 	return k.bus.UpdateState(ctx, sharesKey, &stored, func() bool {
 		changed := !proto.Equal(&stored, &k.shares)
-		stored.Capacity, stored.Waiting, stored.Dead = k.shares.GetCapacity(), k.shares.GetWaiting(), k.shares.GetDead()
+		proto.Reset(&stored)
+		proto.Merge(&stored, &k.shares)
 		return changed
 	})
 }
@@ -174,40 +174,44 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 		if state.Msgs == 0 || (goal.bytes == 0 && goal.records == 0 && state.FirstTime.After(goal.before)) {
 			continue
 		}
-		reached, err := k.bus.trim(ctx, route, s, goal)
-		if err != nil {
+		if err := k.bus.trim(ctx, route, s, goal); err != nil {
 			return err
 		}
-		if !reached {
-			k.resting[route] = restAfter(began)
-		}
+		k.resting[route] = restAfter(began)
 	}
 	return nil
 }
 
-// count traces a shared stream's bytes to the routes, once there are enough to matter.
-func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, shares *map[string]int64) error {
-	name := s.config.Name
-	state := u.streams[name]
-	if u.bytes(name) < floor/2 {
-		*shares = nil
+// count traces a shared stream's bytes to the routes, once there are enough to matter. Until a record
+// is removed, it reads only the new ones.
+func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, shares *map[string]int64, counted **pb.Counted) error {
+	state := u.streams[s.config.Name]
+	if u.bytes(s.config.Name) < floor/2 {
+		*shares, *counted = nil, nil
 		return nil
 	}
-	if state.Bytes == k.counted[s] && *shares != nil {
+	byRoute, progress := map[string]int64{}, &pb.Counted{Removed: state.LastSeq - state.Msgs}
+	if *counted != nil && (*counted).GetRemoved() == progress.GetRemoved() && (*counted).GetLast() <= state.LastSeq {
+		maps.Copy(byRoute, *shares)
+		progress.Last = (*counted).GetLast()
+	}
+	if progress.GetLast() == state.LastSeq {
 		return nil
 	}
 	if k.resting[s.root].lasts() {
 		k.pressed = true
 		return nil
 	}
-	began, byRoute := time.Now(), map[string]int64{}
-	for r, err := range s.scan(ctx, s.subject(">"), 0) {
+	began := time.Now()
+	for r, err := range s.scan(ctx, s.subject(">"), progress.GetLast()) {
 		if err != nil {
 			return err
 		}
 		byRoute[s.tokens(r.subject)[1]] += r.storedSize()
+		progress.Last = r.sequence
 	}
-	*shares, k.counted[s], k.resting[s.root] = byRoute, state.Bytes, restAfter(began)
+	progress.Last = max(progress.GetLast(), state.LastSeq)
+	*shares, *counted, k.resting[s.root] = byRoute, progress, restAfter(began)
 	return nil
 }
 

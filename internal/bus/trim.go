@@ -57,22 +57,19 @@ type trimmer struct {
 	forgotten time.Time
 }
 
-// trim reports whether it reached the goal.
-func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (reached bool, err error) {
+// trim goes as far towards the goal as it can.
+func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (err error) {
 	t := &trimmer{stream: s, goal: goal, now: time.Now()}
 	if err := t.readConsumers(ctx); err != nil {
-		return false, err
+		return err
 	}
 	if t.grouped, err = s.groupCursor(ctx); err != nil {
-		return false, err
+		return err
 	}
-	if err := t.run(ctx); err != nil {
-		return false, err
+	if err := t.run(ctx); err != nil || t.forgotten.IsZero() {
+		return err
 	}
-	if !t.forgotten.IsZero() {
-		err = b.noteShortWindow(ctx, route, t.forgotten)
-	}
-	return t.goal.bytes <= 0 && t.goal.records == 0, err
+	return b.noteShortWindow(ctx, route, t.forgotten)
 }
 
 func (t *trimmer) readConsumers(ctx context.Context) error {

@@ -15,8 +15,7 @@ import (
 
 func trimAll(t *testing.T, b *Bus, s *stream) {
 	t.Helper()
-	_, err := b.trim(t.Context(), route, s, trimGoal{bytes: math.MaxInt64})
-	must(t, err)
+	must(t, b.trim(t.Context(), route, s, trimGoal{bytes: math.MaxInt64}))
 }
 
 func TestAnIDOutlivesItsBody(t *testing.T) {
@@ -72,8 +71,7 @@ func TestTrimmingByAgeTakesOnlyWhatIsOld(t *testing.T) {
 	must(t, b.Accept(t.Context(), event("young", "{}"), Admission{}))
 	awaitIdle(t, b, "")
 	events := b.route(route).events
-	_, err := b.trim(t.Context(), route, events, trimGoal{before: horizon})
-	must(t, err)
+	must(t, b.trim(t.Context(), route, events, trimGoal{before: horizon}))
 	if left := kinds(t, events)[kindJob]; left != 1 {
 		t.Errorf("%d events are left", left)
 	}

@@ -303,10 +303,12 @@ type Shares struct {
 	// What all streams together may hold.
 	Capacity int64 `protobuf:"varint,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	// Each route's part of the two streams that all routes use.
-	Waiting       map[string]int64 `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Dead          map[string]int64 `protobuf:"bytes,3,rep,name=dead,proto3" json:"dead,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Waiting        map[string]int64 `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Dead           map[string]int64 `protobuf:"bytes,3,rep,name=dead,proto3" json:"dead,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	WaitingCounted *Counted         `protobuf:"bytes,4,opt,name=waiting_counted,json=waitingCounted,proto3" json:"waiting_counted,omitempty"`
+	DeadCounted    *Counted         `protobuf:"bytes,5,opt,name=dead_counted,json=deadCounted,proto3" json:"dead_counted,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Shares) Reset() {
@@ -360,6 +362,75 @@ func (x *Shares) GetDead() map[string]int64 {
 	return nil
 }
 
+func (x *Shares) GetWaitingCounted() *Counted {
+	if x != nil {
+		return x.WaitingCounted
+	}
+	return nil
+}
+
+func (x *Shares) GetDeadCounted() *Counted {
+	if x != nil {
+		return x.DeadCounted
+	}
+	return nil
+}
+
+// Counted is how far a count of a stream has come. The count holds until another record is removed.
+type Counted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sequence of the last record that was counted.
+	Last uint64 `protobuf:"varint,1,opt,name=last,proto3" json:"last,omitempty"`
+	// How many records had been removed from the stream.
+	Removed       uint64 `protobuf:"varint,2,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Counted) Reset() {
+	*x = Counted{}
+	mi := &file_hookline_v1_state_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Counted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Counted) ProtoMessage() {}
+
+func (x *Counted) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_state_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Counted.ProtoReflect.Descriptor instead.
+func (*Counted) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Counted) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Counted) GetRemoved() uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
 // ShortWindow says that a route forgot ids before their duplicate window ended, for room.
 type ShortWindow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -372,7 +443,7 @@ type ShortWindow struct {
 
 func (x *ShortWindow) Reset() {
 	*x = ShortWindow{}
-	mi := &file_hookline_v1_state_proto_msgTypes[6]
+	mi := &file_hookline_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +455,7 @@ func (x *ShortWindow) String() string {
 func (*ShortWindow) ProtoMessage() {}
 
 func (x *ShortWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[6]
+	mi := &file_hookline_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +468,7 @@ func (x *ShortWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShortWindow.ProtoReflect.Descriptor instead.
 func (*ShortWindow) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ShortWindow) GetCutAt() *timestamppb.Timestamp {
@@ -424,7 +495,7 @@ type Subscriptions struct {
 
 func (x *Subscriptions) Reset() {
 	*x = Subscriptions{}
-	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	mi := &file_hookline_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +507,7 @@ func (x *Subscriptions) String() string {
 func (*Subscriptions) ProtoMessage() {}
 
 func (x *Subscriptions) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	mi := &file_hookline_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +520,7 @@ func (x *Subscriptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscriptions.ProtoReflect.Descriptor instead.
 func (*Subscriptions) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Subscriptions) GetSubscriptions() []*Subscription {
@@ -478,7 +549,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_hookline_v1_state_proto_msgTypes[8]
+	mi := &file_hookline_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +561,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[8]
+	mi := &file_hookline_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +574,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Subscription) GetName() string {
@@ -569,11 +640,135 @@ func (x *Subscription) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+// LetterCensus counts all dead letters, so that nobody need read them again.
+type LetterCensus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the stream was made. In another one a sequence means another letter.
+	StreamCreatedAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=stream_created_at,json=streamCreatedAt,proto3" json:"stream_created_at,omitempty"`
+	Counted         *Counted               `protobuf:"bytes,2,opt,name=counted,proto3" json:"counted,omitempty"`
+	Groups          []*LetterCensus_Group  `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *LetterCensus) Reset() {
+	*x = LetterCensus{}
+	mi := &file_hookline_v1_state_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LetterCensus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LetterCensus) ProtoMessage() {}
+
+func (x *LetterCensus) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_state_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LetterCensus.ProtoReflect.Descriptor instead.
+func (*LetterCensus) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LetterCensus) GetStreamCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StreamCreatedAt
+	}
+	return nil
+}
+
+func (x *LetterCensus) GetCounted() *Counted {
+	if x != nil {
+		return x.Counted
+	}
+	return nil
+}
+
+func (x *LetterCensus) GetGroups() []*LetterCensus_Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+// Group is the letters that failed in one place for one cause.
+type LetterCensus_Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Route, target, cause, error and time of the one that failed last.
+	Last          *DeadLetter            `protobuf:"bytes,1,opt,name=last,proto3" json:"last,omitempty"`
+	FirstFailedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=first_failed_at,json=firstFailedAt,proto3" json:"first_failed_at,omitempty"`
+	Count         int64                  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LetterCensus_Group) Reset() {
+	*x = LetterCensus_Group{}
+	mi := &file_hookline_v1_state_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LetterCensus_Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LetterCensus_Group) ProtoMessage() {}
+
+func (x *LetterCensus_Group) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_state_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LetterCensus_Group.ProtoReflect.Descriptor instead.
+func (*LetterCensus_Group) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *LetterCensus_Group) GetLast() *DeadLetter {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *LetterCensus_Group) GetFirstFailedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstFailedAt
+	}
+	return nil
+}
+
+func (x *LetterCensus_Group) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 var File_hookline_v1_state_proto protoreflect.FileDescriptor
 
 const file_hookline_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x17hookline/v1/state.proto\x12\vhookline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\x01\n" +
+	"\x17hookline/v1/state.proto\x12\vhookline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15hookline/v1/job.proto\"\xf2\x01\n" +
 	"\x04Hold\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
 	"\n" +
@@ -596,17 +791,22 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\tSuspicion\x12\x16\n" +
 	"\x06deaths\x18\x01 \x01(\rR\x06deaths\"$\n" +
 	"\x06Cursor\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\x88\x02\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\x80\x03\n" +
 	"\x06Shares\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12:\n" +
 	"\awaiting\x18\x02 \x03(\v2 .hookline.v1.Shares.WaitingEntryR\awaiting\x121\n" +
-	"\x04dead\x18\x03 \x03(\v2\x1d.hookline.v1.Shares.DeadEntryR\x04dead\x1a:\n" +
+	"\x04dead\x18\x03 \x03(\v2\x1d.hookline.v1.Shares.DeadEntryR\x04dead\x12=\n" +
+	"\x0fwaiting_counted\x18\x04 \x01(\v2\x14.hookline.v1.CountedR\x0ewaitingCounted\x127\n" +
+	"\fdead_counted\x18\x05 \x01(\v2\x14.hookline.v1.CountedR\vdeadCounted\x1a:\n" +
 	"\fWaitingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
 	"\tDeadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x85\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"7\n" +
+	"\aCounted\x12\x12\n" +
+	"\x04last\x18\x01 \x01(\x04R\x04last\x12\x18\n" +
+	"\aremoved\x18\x02 \x01(\x04R\aremoved\"\x85\x01\n" +
 	"\vShortWindow\x121\n" +
 	"\x06cut_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05cutAt\x12C\n" +
 	"\x0fforgotten_until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eforgottenUntil\"P\n" +
@@ -622,7 +822,15 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\fdeliver_only\x18\a \x01(\bR\vdeliverOnly\x12#\n" +
 	"\rsealed_secret\x18\b \x01(\fR\fsealedSecret\x129\n" +
 	"\n" +
-	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAtB@Z>github.com/hookline/hookline/proto/hookline/v1;hooklinev1b\x06proto3"
+	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\xd0\x02\n" +
+	"\fLetterCensus\x12F\n" +
+	"\x11stream_created_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x0fstreamCreatedAt\x12.\n" +
+	"\acounted\x18\x02 \x01(\v2\x14.hookline.v1.CountedR\acounted\x127\n" +
+	"\x06groups\x18\x03 \x03(\v2\x1f.hookline.v1.LetterCensus.GroupR\x06groups\x1a\x8e\x01\n" +
+	"\x05Group\x12+\n" +
+	"\x04last\x18\x01 \x01(\v2\x17.hookline.v1.DeadLetterR\x04last\x12B\n" +
+	"\x0ffirst_failed_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\rfirstFailedAt\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05countB@Z>github.com/hookline/hookline/proto/hookline/v1;hooklinev1b\x06proto3"
 
 var (
 	file_hookline_v1_state_proto_rawDescOnce sync.Once
@@ -636,7 +844,7 @@ func file_hookline_v1_state_proto_rawDescGZIP() []byte {
 	return file_hookline_v1_state_proto_rawDescData
 }
 
-var file_hookline_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_hookline_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_hookline_v1_state_proto_goTypes = []any{
 	(*Hold)(nil),                  // 0: hookline.v1.Hold
 	(*Lease)(nil),                 // 1: hookline.v1.Lease
@@ -644,31 +852,42 @@ var file_hookline_v1_state_proto_goTypes = []any{
 	(*Suspicion)(nil),             // 3: hookline.v1.Suspicion
 	(*Cursor)(nil),                // 4: hookline.v1.Cursor
 	(*Shares)(nil),                // 5: hookline.v1.Shares
-	(*ShortWindow)(nil),           // 6: hookline.v1.ShortWindow
-	(*Subscriptions)(nil),         // 7: hookline.v1.Subscriptions
-	(*Subscription)(nil),          // 8: hookline.v1.Subscription
-	nil,                           // 9: hookline.v1.RateWindow.TakenEntry
-	nil,                           // 10: hookline.v1.Shares.WaitingEntry
-	nil,                           // 11: hookline.v1.Shares.DeadEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Counted)(nil),               // 6: hookline.v1.Counted
+	(*ShortWindow)(nil),           // 7: hookline.v1.ShortWindow
+	(*Subscriptions)(nil),         // 8: hookline.v1.Subscriptions
+	(*Subscription)(nil),          // 9: hookline.v1.Subscription
+	(*LetterCensus)(nil),          // 10: hookline.v1.LetterCensus
+	nil,                           // 11: hookline.v1.RateWindow.TakenEntry
+	nil,                           // 12: hookline.v1.Shares.WaitingEntry
+	nil,                           // 13: hookline.v1.Shares.DeadEntry
+	(*LetterCensus_Group)(nil),    // 14: hookline.v1.LetterCensus.Group
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*DeadLetter)(nil),            // 16: hookline.v1.DeadLetter
 }
 var file_hookline_v1_state_proto_depIdxs = []int32{
-	12, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
-	12, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
-	12, // 2: hookline.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
-	12, // 3: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
-	9,  // 4: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
-	10, // 5: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
-	11, // 6: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
-	12, // 7: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
-	12, // 8: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
-	8,  // 9: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
-	12, // 10: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
+	15, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
+	15, // 2: hookline.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
+	15, // 3: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
+	11, // 4: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
+	12, // 5: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
+	13, // 6: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
+	6,  // 7: hookline.v1.Shares.waiting_counted:type_name -> hookline.v1.Counted
+	6,  // 8: hookline.v1.Shares.dead_counted:type_name -> hookline.v1.Counted
+	15, // 9: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
+	15, // 10: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
+	9,  // 11: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
+	15, // 12: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
+	15, // 13: hookline.v1.LetterCensus.stream_created_at:type_name -> google.protobuf.Timestamp
+	6,  // 14: hookline.v1.LetterCensus.counted:type_name -> hookline.v1.Counted
+	14, // 15: hookline.v1.LetterCensus.groups:type_name -> hookline.v1.LetterCensus.Group
+	16, // 16: hookline.v1.LetterCensus.Group.last:type_name -> hookline.v1.DeadLetter
+	15, // 17: hookline.v1.LetterCensus.Group.first_failed_at:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_hookline_v1_state_proto_init() }
@@ -676,13 +895,14 @@ func file_hookline_v1_state_proto_init() {
 	if File_hookline_v1_state_proto != nil {
 		return
 	}
+	file_hookline_v1_job_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_state_proto_rawDesc), len(file_hookline_v1_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
