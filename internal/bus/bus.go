@@ -36,6 +36,7 @@ type Bus struct {
 	clustered          atomic.Bool
 	storing, answering healthCheck
 	troubles           troubles
+	strain             strain
 	making             *semaphore.Weighted
 
 	state, waiting, dead *stream

@@ -275,9 +275,11 @@ func (c *committer) sendAlone(w *write) {
 	ctx, cancel := context.WithTimeout(w.ctx, requestTimeout)
 	defer cancel()
 	for {
+		began := time.Now()
 		ack, err := c.stream.bus.writes.PublishMsg(ctx, w.record.message(), jetstream.WithRetryAttempts(0))
 		switch {
 		case err == nil:
+			c.stream.bus.strain.noteWrite(time.Since(began))
 			w.finish(ack.Sequence, nil)
 			return
 		case errors.Is(err, jetstream.ErrNoStreamResponse):

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -61,6 +62,11 @@ type puller struct {
 	source source
 	log    zerolog.Logger
 
+	inflow inflow // only the pulling goroutine uses it
+	acks   acks
+	// hurried says that someone waited for the last job, so the puller takes no breather.
+	hurried atomic.Bool
+
 	mu        sync.Mutex
 	inHand    map[uint64]*taken
 	interrupt context.CancelFunc
@@ -90,6 +96,8 @@ func (p *puller) run(life lifetime) {
 	p.mu.Lock()
 	p.inHand, p.freed, p.idle = map[uint64]*taken{}, make(chan struct{}, 1), make(chan *taken)
 	p.mu.Unlock()
+	p.stream.bus.strain.pullers.Add(1)
+	defer p.stream.bus.strain.pullers.Add(-1)
 	beating, stopBeating := context.WithCancel(life.settle)
 	var beat sync.WaitGroup
 	beat.Go(func() { p.renewLeases(beating) })
@@ -142,7 +150,7 @@ func (p *puller) pull(life lifetime, bound *binding) error {
 	if err != nil {
 		return err
 	}
-	batch, err := bound.Fetch(min(free, wanted, maxPull), jetstream.FetchContext(ctx))
+	batch, err := bound.Fetch(min(free, wanted, p.inflow.pullSize()), jetstream.FetchContext(ctx))
 	if err != nil {
 		return err
 	}
@@ -152,6 +160,7 @@ func (p *puller) pull(life lifetime, bound *binding) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	p.breathe(ctx)
 	return batch.Error()
 }
 
@@ -188,8 +197,9 @@ func (p *puller) take(life lifetime, bound *binding, msg jetstream.Msg) {
 		p.log.Error().Err(err).Msg("the broker sent a message that is not from a stream")
 		return
 	}
+	p.inflow.note(r.time, meta.NumPending)
 	if !p.wants(r) {
-		_ = msg.Ack() // If it is lost, the record is skipped again.
+		p.acks.send(msg) // If it is lost, the record is skipped again.
 		return
 	}
 	p.mu.Lock()
@@ -238,7 +248,7 @@ func (p *puller) release(t *taken, settled bool) {
 	p.mu.Unlock()
 	// If either is lost, the record returns when its lease ends.
 	if settled {
-		_ = t.msg.Ack()
+		p.acks.send(t.msg)
 	} else {
 		_ = t.msg.Nak()
 	}

@@ -134,7 +134,7 @@ func (e *ending) succeed(ctx context.Context) error {
 // storeResult lets the result wait for a larger batch, unless a caller or the next job of its key waits for it.
 func (e *ending) storeResult(ctx context.Context, result *pb.Job) error {
 	head := e.stage.bus.entryRecord(result)
-	head.patient = e.unhurried && !result.GetAwaited() && result.GetCall() == nil && result.GetOrderKey() == ""
+	head.patient = e.unhurried && !isHurried(result)
 	return e.stage.bus.stageStream(result).putOnce(ctx, head, result)
 }
 

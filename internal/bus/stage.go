@@ -103,6 +103,7 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	if job == nil {
 		return false
 	}
+	s.puller.hurried.Store(isHurried(job))
 	var turn turn
 	if err == nil && readErr == nil {
 		turn, err = s.awaitTurn(life.pull, t, job)
