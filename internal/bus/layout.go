@@ -5,6 +5,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -81,6 +82,8 @@ func streamConfig(name, root string) jetstream.StreamConfig {
 		Storage:            jetstream.FileStorage,
 		AllowAtomicPublish: true,
 		Metadata:           map[string]string{formatKey: format},
+		// Subjects tell duplicates, not message ids. A broker that starts reads this much of each stream for them.
+		Duplicates: time.Second,
 	}
 }
 
