@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -137,6 +138,8 @@ func (e Exported) fillWork(job *pb.Job) error {
 		return Filter{Target: job.GetRedriven().GetOnlyTarget()}.Check()
 	case e.Target == "":
 		return errors.New("a failed delivery needs its target")
+	case strings.TrimSpace(e.Text) == "" && compact(e.Output) == nil:
+		return errors.New("a failed delivery needs its text; for a new answer, redrive it with --rerun")
 	}
 	job.Targets, result.Text, result.Output, result.Extra = []string{e.Target}, e.Text, compact(e.Output), e.Extra
 	if len(payload) > 0 {

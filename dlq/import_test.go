@@ -102,6 +102,17 @@ func TestAMendedLetterReplacesItsOwnHoweverOftenItWasRedriven(t *testing.T) {
 	}
 }
 
+func TestAnEditThatLosesTheAnswerIsRefused(t *testing.T) {
+	t.Parallel()
+	g := newGraveyard(t)
+	g.bury(fault.Rejected, newJob("a", "alerts", "chat"))
+	file := g.export()
+	got := g.importText(strings.Replace(file, `"answer to a"`, "null", 1))
+	if got.Refused != 1 || !strings.Contains(got.Problems[0].Error, "needs its text") || g.export() != file {
+		t.Errorf("the import gave %+v, and left %s", got, g.export())
+	}
+}
+
 func TestAnEditMayMoveALetter(t *testing.T) {
 	t.Parallel()
 	g := newGraveyard(t)
