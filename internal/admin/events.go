@@ -5,9 +5,12 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
+	"github.com/hookline/hookline/internal/status"
 	"github.com/hookline/hookline/internal/story"
 )
 
@@ -83,7 +86,23 @@ func (a *API) tellStories(w http.ResponseWriter, r *http.Request) error {
 			stories[i].Prompt = a.Routes.Prompt(told.Route, told.Subject)
 		}
 	}
+	a.noteStops(r.Context(), stories)
 	return answer(w, http.StatusOK, stories)
+}
+
+// noteStops says what holds up the unfinished events. Without a report, their stories are still told.
+func (a *API) noteStops(ctx context.Context, stories []story.Story) {
+	report := sync.OnceValues(func() (status.Report, error) { return a.Status.Report(ctx) })
+	for i, told := range stories {
+		for _, target := range told.Ahead() {
+			now, _ := report()
+			for _, stop := range now.Stops(told.Route, target) {
+				if note := stop.Text + " " + stop.Next; !slices.Contains(stories[i].Notes, note) {
+					stories[i].Notes = append(stories[i].Notes, note)
+				}
+			}
+		}
+	}
 }
 
 // Stories tells of each acceptance of a delivery id. route may be empty.

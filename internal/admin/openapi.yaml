@@ -515,7 +515,7 @@ components:
       required: [timeline]
       properties:
         timeline: {type: array, items: {$ref: "#/components/schemas/Moment"}}
-        notes: {type: array, description: What the story lacks., items: {type: string}}
+        notes: {type: array, description: "What the story lacks, and what holds the event up.", items: {type: string}}
         trimmed: {type: boolean, description: The event's own record is gone.}
         payload_bytes: {type: integer}
         payload: {description: "As it was stored, up to 1 MiB."}

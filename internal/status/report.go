@@ -1,7 +1,10 @@
 // Package status says how much work waits at each route and target, and what it waits on.
 package status
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Report is the whole pipeline at about one moment.
 type Report struct {
@@ -108,4 +111,19 @@ func (r Route) Idle() bool {
 		}
 	}
 	return r.Kafka == nil || r.Kafka.Lag == nil || *r.Kafka.Lag == 0
+}
+
+// Stops returns why a route's runs stand still, or with a target, its deliveries there.
+func (r Report) Stops(route, target string) []Wait {
+	var waits []Wait
+	for _, found := range r.Routes {
+		if found.Name == route && target == "" {
+			waits = found.Waits
+		} else if at := slices.IndexFunc(found.Targets, func(s Stage) bool { return s.Name == target }); found.Name == route && at >= 0 {
+			waits = found.Targets[at].Waits
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(waits), func(wait Wait) bool {
+		return !slices.Contains([]Reason{Paused, Removed, Unserved, Held, BudgetSpent, TargetsBehind}, wait.Reason)
+	})
 }

@@ -34,6 +34,20 @@ func States() []State {
 	return []State{DeadLetter, Discarded, Parked, Retrying, Queued, Running, Delivering, Finished, Rejected, Silent, Delivered, Grouped}
 }
 
+// Ahead names the stages that the event has yet to get through, by target. Its run has the empty name.
+func (e Event) Ahead() (targets []string) {
+	legs := e.Deliveries
+	if legs == nil {
+		legs = []Delivery{{State: e.State}}
+	}
+	for _, leg := range legs {
+		if slices.Contains([]State{Retrying, Queued, Running, Delivering}, leg.State) {
+			targets = append(targets, leg.Target)
+		}
+	}
+	return targets
+}
+
 // leg is the footprints of the jobs for one stage.
 func (r run) leg(target string) run {
 	return slices.DeleteFunc(slices.Clone(r), func(f *bus.Footprint) bool {

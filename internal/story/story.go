@@ -49,7 +49,7 @@ type Delivery struct {
 type Story struct {
 	Event
 	Timeline []Moment `json:"timeline"`
-	// Notes say what the story lacks.
+	// Notes say what the story lacks, and what holds the event up.
 	Notes []string `json:"notes,omitempty"`
 	// Trimmed says that the event's own record is gone.
 	Trimmed      bool            `json:"trimmed,omitempty"`
