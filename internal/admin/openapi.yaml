@@ -5,7 +5,8 @@ info:
   description: |
     What the `hookline` commands use. The operator's token may do everything, and the read-only token
     may GET, but not export. An answer of type `application/x-ndjson` has one object a line, and its schema describes one line.
-    An empty query parameter counts as absent. A `Hookline-User` header names the caller in the audit log.
+    An empty query parameter counts as absent, except `id`. A `Hookline-User` header names the caller in the audit log.
+    A JSON body may be 1 MiB. An unknown property in it gets 400, and so does an unknown parameter in a query that selects dead letters.
 servers:
   - url: http://127.0.0.1:8645
 security:
@@ -54,8 +55,8 @@ paths:
         - $ref: "#/components/parameters/RouteFilter"
       responses:
         "200":
-          description: One story or more. An id that has none gets 404.
-          content: {application/json: {schema: {type: array, maxItems: 50, items: {$ref: "#/components/schemas/Story"}}}}
+          description: The id's latest 50 stories at most, and then those of their groups. An id that has none gets 404.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Story"}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /v1/audit:
@@ -98,6 +99,7 @@ paths:
     post:
       operationId: testRoute
       summary: Sign a sample as the route's sender would, and post it to the webhook port.
+      description: It gets 502 if the sample cannot be sent.
       requestBody:
         required: true
         content:
@@ -339,7 +341,7 @@ paths:
     post:
       operationId: startRedrive
       summary: Start a redrive, which the server carries out.
-      description: "`{}` takes every letter. It gets 409 if a running redrive has any of them."
+      description: "`{}` takes every letter. It gets 409 if a running redrive has any of them, or if 16 are running."
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RedriveRequest"}}}}
       responses:
         "200": {$ref: "#/components/responses/Redrive"}
@@ -367,6 +369,7 @@ paths:
     post:
       operationId: cancelRedrive
       summary: Ask a redrive to end, which takes a moment. What it has sent goes on.
+      description: One that has ended already gets 409.
       responses:
         "200": {$ref: "#/components/responses/Redrive"}
         default: {$ref: "#/components/responses/Refusal"}
@@ -380,7 +383,10 @@ components:
     ID: {name: id, in: path, required: true, schema: {type: string}}
     RouteFilter: {name: route, in: query, description: Only this route., schema: {type: string}}
     LetterIDs:
-      {name: id, in: query, description: "Only these letters, in place of filters.", schema: {type: array, maxItems: 1000, items: {type: string}}}
+      name: id
+      in: query
+      description: Only these letters, in place of filters. An id that no letter has gets 404.
+      schema: {type: array, maxItems: 1000, items: {type: string}}
     Stage: {name: stage, in: query, schema: {$ref: "#/components/schemas/Stage"}}
     Target: {name: target, in: query, schema: {type: string}}
     Cause: {name: cause, in: query, schema: {$ref: "#/components/schemas/Cause"}}
@@ -401,8 +407,8 @@ components:
     Redrive: {description: The redrive., content: {application/json: {schema: {$ref: "#/components/schemas/Redrive"}}}}
     Refusal:
       description: |
-        400 for a bad request, 401 without a token, 403 for a change with the read-only token, 404, 409 and 413
-        as usual, and 503 while the broker does not answer.
+        400 for a bad request, 401 without a token, 403 for a change or an export with the read-only token,
+        404, 409 and 413 as usual, and 503 while the broker does not answer.
       content:
         application/json:
           schema:
@@ -577,7 +583,7 @@ components:
       properties:
         secret: {type: string, description: "A route that exists keeps its own, unless replace_secret is set."}
         replace_secret: {type: boolean}
-        signature: {type: string, description: The sender kind.}
+        signature: {type: string, description: "The sender kind. Without it, a route that exists keeps its own."}
         description: {type: string}
         events: {type: array, items: {type: string}}
         prompt: {type: string}
@@ -734,8 +740,9 @@ components:
 
     RedriveOptions:
       type: object
+      description: A `digest` takes neither `rate` nor `rerun`.
       properties:
-        rate: {type: number, description: Letters a second.}
+        rate: {type: number, description: "Letters a second, from one an hour to a million a second."}
         to: {type: string, description: The one target that gets the answers.}
         rerun: {type: boolean, description: Run the agent again for a failed delivery.}
         digest: {type: boolean, description: Fold failed deliveries into one message for each destination.}
