@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -25,6 +24,8 @@ const (
 // Exported is all of a dead letter. Each fact is in it once, so that an edit has one meaning.
 type Exported struct {
 	Detail
+	// Text is there even when it is empty, so that an edit which loses it can be told.
+	Text *string `json:"text,omitempty"`
 	// State is the rest of the stored job, such as a run's checkpoint, in protobuf's JSON.
 	State json.RawMessage `json:"state"`
 }
@@ -77,6 +78,7 @@ func exported(letter *pb.DeadLetter, job *pb.Job) (line Exported, err error) {
 		event.Payload = nil
 	}
 	if result := job.GetResult(); result != nil {
+		line.Text = new(result.GetText())
 		result.Text, result.Output, result.Extra = "", nil, nil
 	}
 	if origin := job.GetOrigin(); origin != nil {
@@ -129,7 +131,7 @@ func (e Exported) fillWork(job *pb.Job) error {
 		return errors.New("its stage cannot be changed; to run a failed delivery again, redrive it with --rerun")
 	case e.Stage == Run && len(payload) == 0 && e.Cause != fault.Corrupt:
 		return errors.New("a failed run needs its payload")
-	case e.Stage == Run && (e.Text != "" || e.Output != nil || e.Extra != nil):
+	case e.Stage == Run && (e.Text != nil || e.Output != nil || e.Extra != nil):
 		return errors.New("a failed run has no text, output or extra; mend its payload")
 	case e.Stage == Run && event.GetDraft() != nil:
 		return errors.New("state.event.draft cannot be imported; remove it")
@@ -138,10 +140,10 @@ func (e Exported) fillWork(job *pb.Job) error {
 		return Filter{Target: job.GetRedriven().GetOnlyTarget()}.Check()
 	case e.Target == "":
 		return errors.New("a failed delivery needs its target")
-	case strings.TrimSpace(e.Text) == "" && compact(e.Output) == nil:
+	case e.Text == nil:
 		return errors.New("a failed delivery needs its text; for a new answer, redrive it with --rerun")
 	}
-	job.Targets, result.Text, result.Output, result.Extra = []string{e.Target}, e.Text, compact(e.Output), e.Extra
+	job.Targets, result.Text, result.Output, result.Extra = []string{e.Target}, *e.Text, compact(e.Output), e.Extra
 	if len(payload) > 0 {
 		job.Origin = &pb.Origin{Sequence: job.GetOrigin().GetSequence(), Payload: payload}
 	}

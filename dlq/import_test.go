@@ -111,6 +111,8 @@ func TestAnEditThatLosesTheAnswerIsRefused(t *testing.T) {
 	if got.Refused != 1 || !strings.Contains(got.Problems[0].Error, "needs its text") || g.export() != file {
 		t.Errorf("the import gave %+v, and left %s", got, g.export())
 	}
+	g.wantImported(strings.Replace(file, "answer to a", "", 1), dlq.Imported{Replaced: 1})
+	g.wantImported(g.export(), dlq.Imported{Replaced: 1})
 }
 
 func TestAnEditMayMoveALetter(t *testing.T) {
