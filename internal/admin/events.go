@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,12 +93,15 @@ func (a *API) tellStories(w http.ResponseWriter, r *http.Request) error {
 
 // noteStops says what holds up the unfinished events. Without a report, their stories are still told.
 func (a *API) noteStops(ctx context.Context, stories []story.Story) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
 	report := sync.OnceValues(func() (status.Report, error) { return a.Status.Report(ctx) })
 	for i, told := range stories {
 		for _, target := range told.Ahead() {
 			now, _ := report()
 			for _, stop := range now.Stops(told.Route, target) {
-				if note := stop.Text + " " + stop.Next; !slices.Contains(stories[i].Notes, note) {
+				// The text may quote a service, and in a note backticks mark a command.
+				if note := strings.ReplaceAll(stop.Text, "`", "'") + " " + stop.Next; !slices.Contains(stories[i].Notes, note) {
 					stories[i].Notes = append(stories[i].Notes, note)
 				}
 			}
