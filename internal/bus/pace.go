@@ -19,6 +19,8 @@ import (
 const (
 	saveInterval = 100 * time.Millisecond
 	maxBreather  = 2 * time.Second
+	// strainLife is how long the last write speaks for the broker.
+	strainLife = time.Second
 	// pullersPerWrite is how many pullers make a breather as long as one write.
 	pullersPerWrite = 25
 	// busyArrivals is the jobs in one saveInterval from which a consumer's saves are cheap enough.
@@ -30,19 +32,25 @@ type strain struct {
 	pullers atomic.Int64
 	// writeTime is a moving mean. Of two updates at once one may be lost, which does no harm.
 	writeTime atomic.Int64
+	// wroteAt is in Unix nanoseconds.
+	wroteAt atomic.Int64
 }
 
 func (s *strain) noteWrite(took time.Duration) {
 	mean := s.writeTime.Load()
-	s.writeTime.Store(mean + (int64(took)-mean)/16)
+	// One stall is no strain.
+	sample := min(int64(took), 4*mean+int64(time.Millisecond))
+	s.writeTime.Store(mean + (sample-mean)/16)
+	s.wroteAt.Store(time.Now().UnixNano())
 }
 
 // breather is how long a quiet consumer lets its next jobs gather.
 func (s *strain) breather() time.Duration {
-	if wait := time.Duration(s.writeTime.Load() * s.pullers.Load() / pullersPerWrite); wait > saveInterval {
-		return min(wait, maxBreather)
+	wait := time.Duration(s.writeTime.Load() * s.pullers.Load() / pullersPerWrite)
+	if wait <= saveInterval || time.Since(time.Unix(0, s.wroteAt.Load())) > strainLife {
+		return 0
 	}
-	return 0
+	return min(wait, maxBreather)
 }
 
 // inflow is what one puller knows of the jobs that come to it.
@@ -54,9 +62,13 @@ type inflow struct {
 	pending uint64
 }
 
-func (f *inflow) note(stored time.Time, pending uint64) {
-	f.recent = f.recent*math.Exp(-max(0, stored.Sub(f.at).Seconds())/saveInterval.Seconds()) + 1
-	f.at, f.pending = stored, pending
+func (f *inflow) note(meta *jetstream.MsgMetadata) {
+	if meta.NumDelivered > 1 {
+		f.pending = maxPull // The broker does not count the other jobs of a process that has died.
+		return
+	}
+	f.recent = f.recent*math.Exp(-max(0, meta.Timestamp.Sub(f.at).Seconds())/saveInterval.Seconds()) + 1
+	f.at, f.pending = meta.Timestamp, meta.NumPending
 }
 
 func (f *inflow) busy() bool { return f.recent >= busyArrivals }
@@ -66,7 +78,7 @@ func (f *inflow) pullSize() int {
 	if f.busy() {
 		return maxPull
 	}
-	return int(min(max(f.pending, 1), maxPull))
+	return int(min(max(f.pending, 1), maxPull)) //nolint:gosec // It is at most maxPull.
 }
 
 // breathe keeps back the pulls and acks of a quiet consumer that has caught up, so that the broker
@@ -75,7 +87,8 @@ func (p *puller) breathe(ctx context.Context) {
 	if p.inflow.busy() || p.inflow.pending > 0 || p.breather() == 0 {
 		return
 	}
-	defer p.acks.hold()()
+	// A job keeps its slot until its ack, and other processes may want the slot.
+	defer p.acks.hold(p.source.slots() / 2)()
 	// It ends early if the strain does.
 	for began := time.Now(); time.Since(began) < p.breather(); {
 		if sleep(ctx, saveInterval) != nil {
@@ -85,7 +98,7 @@ func (p *puller) breathe(ctx context.Context) {
 }
 
 func (p *puller) breather() time.Duration {
-	if p.hurried.Load() {
+	if !p.patient.Load() {
 		return 0
 	}
 	// No lease is renewed for an ack that is kept back.
@@ -100,31 +113,32 @@ func isHurried(job *pb.Job) bool {
 
 // acks go to the broker at once, unless they are held.
 type acks struct {
-	mu      sync.Mutex
-	holding bool
-	held    []jetstream.Msg
+	mu sync.Mutex
+	// most is how many may be held now.
+	most int
+	held []jetstream.Msg
 }
 
 func (a *acks) send(msg jetstream.Msg) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.holding {
+	if len(a.held) < a.most {
 		a.held = append(a.held, msg)
 	} else {
 		_ = msg.Ack()
 	}
 }
 
-func (a *acks) hold() (release func()) {
+func (a *acks) hold(most int) (release func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.holding = true
+	a.most = most
 	return func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		for _, msg := range a.held {
 			_ = msg.Ack()
 		}
-		a.holding, a.held = false, nil
+		a.most, a.held = 0, nil
 	}
 }

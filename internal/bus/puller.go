@@ -64,8 +64,8 @@ type puller struct {
 
 	inflow inflow // only the pulling goroutine uses it
 	acks   acks
-	// hurried says that someone waited for the last job, so the puller takes no breather.
-	hurried atomic.Bool
+	// patient lets it take breathers. A stage's is, until it meets a job that someone waits for.
+	patient atomic.Bool
 
 	mu        sync.Mutex
 	inHand    map[uint64]*taken
@@ -197,7 +197,7 @@ func (p *puller) take(life lifetime, bound *binding, msg jetstream.Msg) {
 		p.log.Error().Err(err).Msg("the broker sent a message that is not from a stream")
 		return
 	}
-	p.inflow.note(r.time, meta.NumPending)
+	p.inflow.note(meta)
 	if !p.wants(r) {
 		p.acks.send(msg) // If it is lost, the record is skipped again.
 		return

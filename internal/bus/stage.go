@@ -103,7 +103,9 @@ func (s *stage) process(life lifetime, t *taken) bool {
 	if job == nil {
 		return false
 	}
-	s.puller.hurried.Store(isHurried(job))
+	if isHurried(job) {
+		s.puller.patient.Store(false)
+	}
 	var turn turn
 	if err == nil && readErr == nil {
 		turn, err = s.awaitTurn(life.pull, t, job)

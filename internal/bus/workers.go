@@ -128,6 +128,7 @@ func (w *Workers) start(config *stageConfig) runningStage {
 	s.puller = &puller{
 		stream: from, name: name, filter: from.subject(kindJob, ">"), target: config.Target, source: s, log: log.Logger(),
 	}
+	s.puller.patient.Store(!config.Ordered)
 	life := w.life
 	var stop context.CancelFunc
 	life.pull, stop = context.WithCancel(life.pull)
