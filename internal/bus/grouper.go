@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,8 @@ type grouper struct {
 	// news wakes it from having nothing to wait for.
 	news    chan struct{}
 	forming errgroup.Group
+	// pinned is the most bytes behind a key that waited at the last sweep. Only keepTime's goroutine uses it.
+	pinned int64
 
 	mu   sync.Mutex
 	keys map[string]*groupKey
@@ -127,7 +130,11 @@ func (g *grouper) applyToKey(kind, name string, r *record) {
 // keepTime sweeps for as long as anything waits, and stores the cursor.
 func (g *grouper) keepTime(ctx context.Context, stored uint64) error {
 	for storedAt := time.Now(); sleep(ctx, sweepEvery) == nil; {
-		cursor, idle := g.sweep(ctx, g.bus.ledger.room(ctx, g.terms.Load().Route))
+		room := int64(math.MaxInt64)
+		if g.pinned > minCrowding {
+			room = g.bus.ledger.room(ctx, g.terms.Load().Route)
+		}
+		cursor, idle := g.sweep(ctx, room)
 		if cursor > stored && time.Since(storedAt) >= cursorEvery {
 			// If it fails, the next one covers for it.
 			if storedAt = time.Now(); g.events.setGroupCursor(ctx, cursor) == nil {
@@ -156,13 +163,13 @@ func (g *grouper) sweep(ctx context.Context, room int64) (cursor uint64, idle bo
 	if now.IsZero() {
 		now = time.Now()
 	}
-	cursor = g.read
+	cursor, g.pinned = g.read, 0
 	for _, key := range g.keys {
 		cursor = min(cursor, key.members[0].sequence-1)
-		// Nothing behind a waiting member can be trimmed, and an early run is better than refused senders.
-		crowds := g.offset-key.members[0].offset > max(room, minCrowding)
-		if !key.busy && (crowds || key.due(terms, now)) {
-			key.busy = g.form(ctx, key, terms)
+		if pinned := g.offset - key.members[0].offset; !key.busy {
+			// Nothing behind a waiting member can be trimmed, and an early run is better than refused senders.
+			g.pinned = max(g.pinned, pinned)
+			key.busy = (pinned > max(room, minCrowding) || key.due(terms, now)) && g.form(ctx, key, terms)
 		}
 		g.noticeGroup(ctx, key, terms, now)
 	}

@@ -1,7 +1,7 @@
 package bus
 
 import (
-	"errors"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -13,12 +13,17 @@ func TestAStormThatWouldFillItsRouteRunsEarly(t *testing.T) {
 	runGrouper(t, b, bySize(1000))
 	var runs groupRuns
 	work(t, b, runs.stage(b, nil))
+	const count, padding = 200, 64 << 10
 
 	// The store holds about 80 of them.
-	for _, id := range ids(200) {
-		job := event(id, strings.Repeat("x", 64<<10))
+	for _, id := range ids(count) {
+		job := event(id, id+strings.Repeat("x", padding))
 		job.GroupKey = hashToken("storm")
-		eventually(t, "room for "+id, func() bool { return !errors.Is(b.Accept(t.Context(), job, byID(id)), ErrFull) })
+		eventually(t, "room for "+id, func() bool { return b.Accept(t.Context(), job, byID(id)) == nil })
+	}
+	ran := strings.Fields(strings.ReplaceAll(strings.Join(runs.done(), " "), "x", ""))
+	if len(ran) < count/2 || !slices.Equal(ran, ids(len(ran))) {
+		t.Errorf("these have run: %v", ran)
 	}
 	if groups := len(runs.done()); groups < 2 || groups > 12 {
 		t.Errorf("the storm ran as %d groups", groups)
