@@ -3,7 +3,6 @@ package dlq
 import (
 	"context"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/hookline/hookline/proto/hookline/v1"
@@ -14,8 +13,10 @@ const censusKey = "letters"
 // census counts all letters, and returns the sequence that it came to. The count is stored, so until
 // a letter is removed no process reads one twice.
 func (q *Queue) census(ctx context.Context) (_ groups, last uint64, _ error) {
-	q.counting.Lock()
-	defer q.counting.Unlock()
+	if err := q.counting.Acquire(ctx, 1); err != nil {
+		return nil, 0, err
+	}
+	defer q.counting.Release(1)
 	var stored pb.LetterCensus
 	if _, err := q.store.ReadState(ctx, censusKey, &stored); err != nil {
 		return nil, 0, err
@@ -24,26 +25,34 @@ func (q *Queue) census(ctx context.Context) (_ groups, last uint64, _ error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	created, progress, all := timestamppb.New(extent.Created), stored.GetCounted(), snapshot{upTo: extent.Last}
-	counted := groupsOf(&stored)
-	switch {
-	case !proto.Equal(stored.GetStreamCreatedAt(), created) || progress.GetRemoved() != extent.Removed || progress.GetLast() > extent.Last:
+	counted, all := groupsOf(&stored), snapshot{upTo: extent.Last}
+	switch after := stored.GetCounted().GetLast(); {
+	case !extent.Continues(stored.GetCounted()):
 		clear(counted)
 		err = counted.add(q.outlines(ctx, all, 0))
-	case progress.GetLast() < extent.Last:
-		err = counted.add(q.letters(ctx, all, progress.GetLast()))
+	case after < extent.Last:
+		err = counted.add(q.letters(ctx, all, after))
 	default:
 		return counted, extent.Last, nil
 	}
 	if err != nil {
 		return nil, 0, err
 	}
-	// If it is not stored, the letters are counted again.
-	_ = q.store.UpdateState(ctx, censusKey, &stored, func() bool {
-		stored.StreamCreatedAt, stored.Counted, stored.Groups = created, &pb.Counted{Last: extent.Last, Removed: extent.Removed}, counted.stored()
-		return true
-	})
+	// A replica that lags may have shown letters that are gone. What is not stored is counted again.
+	if counted.total() <= extent.Last-extent.Removed {
+		_ = q.store.UpdateState(ctx, censusKey, &stored, func() bool {
+			stored.Counted, stored.Groups = extent.Counted(), counted.stored()
+			return true
+		})
+	}
 	return counted, extent.Last, nil
+}
+
+func (g groups) total() (letters uint64) {
+	for _, group := range g {
+		letters += uint64(group.Count) //nolint:gosec // It is a count.
+	}
+	return letters
 }
 
 func groupsOf(census *pb.LetterCensus) groups {

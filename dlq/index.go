@@ -20,6 +20,8 @@ const (
 	// The index is brought up to date at this interval, or less often if that would take over a twentieth of the time.
 	indexInterval   = time.Second
 	indexRestFactor = 20
+	// recountAfter keeps the letters from being counted over and over while a redrive removes them.
+	recountAfter = 30 * time.Second
 )
 
 // index has what counting and planning need of each letter, so that neither reads them all again.
@@ -31,6 +33,14 @@ type index struct {
 	// It has every letter up to last, as of when that many records had been removed from that store.
 	last, removed uint64
 	created       time.Time
+	// thinnedAt is when it last saw that letters had gone.
+	thinnedAt time.Time
+}
+
+func (x *index) lastRemoval() time.Time {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.thinnedAt
 }
 
 type card struct {
@@ -69,6 +79,9 @@ func (x *index) current(ctx context.Context, q *Queue) (cards []card, whole bool
 		return nil, false, err
 	}
 	tooMany, thinned := extent.Last-extent.Removed > maxIndexed, extent.Removed != x.removed
+	if thinned {
+		x.thinnedAt = time.Now()
+	}
 	if tooMany || (thinned && !extent.Listed) || extent.Last < x.last || !extent.Created.Equal(x.created) {
 		x.cards, x.last = nil, 0
 	} else if thinned {
@@ -117,7 +130,9 @@ func (q *Queue) KeepIndex(ctx context.Context) {
 		began := time.Now()
 		// Whoever looks next is told of an error that lasts.
 		_, _, _ = q.index.current(ctx, q)
-		_, _, _ = q.census(ctx)
+		if time.Since(q.index.lastRemoval()) > recountAfter {
+			_, _, _ = q.census(ctx)
+		}
 		rest = max(indexInterval, indexRestFactor*time.Since(began))
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookline/hookline/internal/bus"
@@ -24,7 +24,7 @@ type Store interface {
 
 type letterReader interface {
 	LetterStock(ctx context.Context) (bus.LetterStock, error)
-	LetterExtent(ctx context.Context, knownRemoved uint64) (bus.LetterExtent, error)
+	LetterExtent(ctx context.Context, knownRemoved uint64) (bus.Extent, error)
 	Letters(ctx context.Context, query bus.LetterQuery) iter.Seq2[bus.Letter, error]
 	LettersNamed(ctx context.Context, id string) ([]bus.Letter, error)
 	LetterJob(ctx context.Context, letter bus.Letter) (*pb.Job, error)
@@ -56,14 +56,14 @@ type Queue struct {
 	log      zerolog.Logger
 	index    index
 	// counting keeps two who ask for the census from both reading every letter.
-	counting sync.Mutex
+	counting *semaphore.Weighted
 	// patience is how long a redrive waits for a service that is broken or paused.
 	patience time.Duration
 }
 
 // New returns the queue of a store. Redrives go on only while some process calls [Queue.Run].
 func New(store Store, pipeline Pipeline, log zerolog.Logger) *Queue {
-	return &Queue{store: store, pipeline: pipeline, log: log, patience: brokenPatience}
+	return &Queue{store: store, pipeline: pipeline, log: log, counting: semaphore.NewWeighted(1), patience: brokenPatience}
 }
 
 // RefusalError means that a request is well formed, but cannot be met as things stand.

@@ -71,7 +71,8 @@ func TestATrimmedEventLeavesItsIDAndItsResult(t *testing.T) {
 	work(t, b, new(calls).stage("", nil, "chat"))
 	accept(t, b, "old", "other")
 	awaitIdle(t, b, "")
-	must(t, b.trim(t.Context(), route, b.route(route).events, trimGoal{before: time.Now()}))
+	_, err := b.trim(t.Context(), route, b.route(route).events, trimGoal{before: time.Now()})
+	must(t, err)
 
 	history, err := b.History(t.Context())
 	must(t, err)

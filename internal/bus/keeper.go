@@ -61,6 +61,8 @@ type rest struct {
 	until time.Time
 	// mostRoom is the most that a route has had left since.
 	mostRoom int64
+	// moreToTrim says that the trim before it stopped at its goal.
+	moreToTrim bool
 }
 
 func restAfter(began time.Time) *rest {
@@ -76,7 +78,7 @@ func (r *rest) lastsWith(room int64) bool {
 		return false
 	}
 	r.mostRoom = max(r.mostRoom, room)
-	return room >= r.mostRoom/2
+	return room >= r.mostRoom/2 && (room > 0 || !r.moreToTrim)
 }
 
 func (k *keeper) tick(ctx context.Context) error {
@@ -164,7 +166,7 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 		return nil
 	}
 	delete(k.resting, route)
-	began, streams := time.Now(), k.bus.route(route)
+	began, streams, allReached := time.Now(), k.bus.route(route), true
 	for _, s := range []*stream{streams.events, streams.results} {
 		state := u.streams[s.config.Name]
 		goal := trimGoal{before: began.Add(-retention), bytes: int64(excess * float64(state.Bytes))}
@@ -174,10 +176,13 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 		if state.Msgs == 0 || (goal.bytes == 0 && goal.records == 0 && state.FirstTime.After(goal.before)) {
 			continue
 		}
-		if err := k.bus.trim(ctx, route, s, goal); err != nil {
+		reached, err := k.bus.trim(ctx, route, s, goal)
+		if err != nil {
 			return err
 		}
+		allReached = allReached && reached
 		k.resting[route] = restAfter(began)
+		k.resting[route].moreToTrim = allReached
 	}
 	return nil
 }
@@ -185,17 +190,17 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 // count traces a shared stream's bytes to the routes, once there are enough to matter. Until a record
 // is removed, it reads only the new ones.
 func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, shares *map[string]int64, counted **pb.Counted) error {
-	state := u.streams[s.config.Name]
-	if u.bytes(s.config.Name) < floor/2 {
+	name := s.config.Name
+	if u.bytes(name) < floor/2 {
 		*shares, *counted = nil, nil
 		return nil
 	}
-	byRoute, progress := map[string]int64{}, &pb.Counted{Removed: state.LastSeq - state.Msgs}
-	if *counted != nil && (*counted).GetRemoved() == progress.GetRemoved() && (*counted).GetLast() <= state.LastSeq {
+	extent, byRoute, after := extentOf(u.created[name], u.streams[name]), map[string]int64{}, uint64(0)
+	if extent.Continues(*counted) {
 		maps.Copy(byRoute, *shares)
-		progress.Last = (*counted).GetLast()
+		after = (*counted).GetLast()
 	}
-	if progress.GetLast() == state.LastSeq {
+	if after == extent.Last {
 		return nil
 	}
 	if k.resting[s.root].lasts() {
@@ -203,15 +208,14 @@ func (k *keeper) count(ctx context.Context, u *usage, s *stream, floor int64, sh
 		return nil
 	}
 	began := time.Now()
-	for r, err := range s.scan(ctx, s.subject(">"), progress.GetLast()) {
+	for r, err := range s.scan(ctx, s.subject(">"), after) {
 		if err != nil {
 			return err
 		}
 		byRoute[s.tokens(r.subject)[1]] += r.storedSize()
-		progress.Last = r.sequence
+		extent.Last = max(extent.Last, r.sequence)
 	}
-	progress.Last = max(progress.GetLast(), state.LastSeq)
-	*shares, *counted, k.resting[s.root] = byRoute, progress, restAfter(began)
+	*shares, *counted, k.resting[s.root] = byRoute, extent.Counted(), restAfter(began)
 	return nil
 }
 

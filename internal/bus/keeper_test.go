@@ -3,6 +3,8 @@ package bus
 import (
 	"testing"
 	"time"
+
+	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 func TestARestEndsOnceHalfTheRoomIsGone(t *testing.T) {
@@ -17,4 +19,40 @@ func TestARestEndsOnceHalfTheRoomIsGone(t *testing.T) {
 	if !restAfter(time.Now().Add(-time.Hour)).lastsWith(0) {
 		t.Error("a route that stays full is scanned without a pause")
 	}
+	if (&rest{until: time.Now().Add(time.Hour), moreToTrim: true}).lastsWith(0) {
+		t.Error("a full route waits while it has history to trim")
+	}
+}
+
+func TestSharesFollowAdditionsRemovalsAndANewStream(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	var shares pb.Shares
+	add := func(route string, count int) {
+		for range count {
+			_, err := b.dead.put(t.Context(), &record{subject: b.dead.subject(kindLetter, route), data: make([]byte, 10_000)})
+			must(t, err)
+		}
+	}
+	want := func(first, second int64) {
+		t.Helper()
+		u, err := b.measure(t.Context())
+		must(t, err)
+		must(t, (&keeper{bus: b, resting: map[string]*rest{}}).count(t.Context(), u, b.dead, 0, &shares.Dead, &shares.DeadCounted))
+		if got := shares.GetDead(); got["first"]/10_000 != first || got["second"]/10_000 != second {
+			t.Fatalf("the shares are %v, want %d and %d records", got, first, second)
+		}
+	}
+	add("first", 2)
+	want(2, 0)
+	add("second", 1)
+	want(2, 1)
+
+	must(t, b.control.DeleteStream(t.Context(), b.dead.config.Name))
+	add("second", 4)
+	want(0, 4)
+
+	must(t, b.dead.remove(t.Context(), &record{sequence: 1}))
+	add("first", 1)
+	want(1, 3)
 }

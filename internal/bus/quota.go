@@ -76,8 +76,9 @@ func (q *quota) addShared(total int64, byRoute map[string]int64) {
 type usage struct {
 	at       time.Time
 	capacity int64
-	// streams is by stream name.
+	// streams and created are by stream name.
 	streams map[string]jetstream.StreamState
+	created map[string]time.Time
 	routes  []string
 	// missing names the streams that had no leader, and count as empty.
 	missing    []string
@@ -97,7 +98,7 @@ func (b *Bus) measure(ctx context.Context) (*usage, error) {
 }
 
 func (b *Bus) measureWith(ctx context.Context, shares *pb.Shares) (*usage, error) {
-	u := &usage{streams: map[string]jetstream.StreamState{}, results: map[string]int64{}}
+	u := &usage{streams: map[string]jetstream.StreamState{}, created: map[string]time.Time{}, results: map[string]int64{}}
 	list, err := b.listStreams(ctx)
 	if err != nil {
 		return nil, err
@@ -107,7 +108,7 @@ func (b *Bus) measureWith(ctx context.Context, shares *pb.Shares) (*usage, error
 		u.streams[name] = jetstream.StreamState{}
 	}
 	for _, info := range list.Streams {
-		u.streams[info.Config.Name] = info.State
+		u.streams[info.Config.Name], u.created[info.Config.Name] = info.State, info.Created
 	}
 	for _, name := range slices.Sorted(maps.Keys(u.streams)) {
 		if route, ok := strings.CutPrefix(name, eventsPrefix); ok {

@@ -49,20 +49,46 @@ func (s *stream) scanInto(ctx context.Context, filter string, after uint64, visi
 			if received++; meta.Sequence.Consumer != received {
 				return errScanGap
 			}
-			if r.sequence > state.LastSeq || !visit(r) {
+			if after = r.sequence; r.sequence > state.LastSeq || !visit(r) {
 				return nil
 			}
 		}
 		if err := page.Error(); err != nil {
 			return err
 		}
-		if received-before < scanPage {
-			if done, err := scanIsComplete(ctx, reader, received); done || err != nil {
-				return err
-			}
+		if received-before == scanPage {
+			continue
+		}
+		done, err := scanIsComplete(ctx, reader, received)
+		if done {
+			done, err = s.awaitReplica(ctx, reader, filter, after, state.LastSeq)
+		}
+		if done || err != nil {
+			return err
 		}
 	}
 	return ctx.Err()
+}
+
+// awaitReplica reports whether the leader agrees that no record between two sequences matches. If one
+// does, the reader is on a replica that lags, and it waits for that to have more.
+func (s *stream) awaitReplica(ctx context.Context, reader jetstream.Consumer, filter string, after, upTo uint64) (complete bool, _ error) {
+	if after == upTo || !s.bus.clustered.Load() {
+		return true, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for {
+		if unseen, err := s.next(ctx, filter, after); unseen == nil || unseen.sequence > upTo {
+			return err == nil, err
+		}
+		if info, err := reader.Info(ctx); err != nil || info.NumPending > 0 {
+			return false, err
+		}
+		if sleep(ctx, 10*time.Millisecond) != nil {
+			return false, errScanGap
+		}
+	}
 }
 
 // headerReader makes a consumer of headers that consumes nothing.

@@ -57,19 +57,22 @@ type trimmer struct {
 	forgotten time.Time
 }
 
-// trim goes as far towards the goal as it can.
-func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (err error) {
+// trim reports whether it reached the goal.
+func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (reached bool, err error) {
 	t := &trimmer{stream: s, goal: goal, now: time.Now()}
 	if err := t.readConsumers(ctx); err != nil {
-		return err
+		return false, err
 	}
 	if t.grouped, err = s.groupCursor(ctx); err != nil {
-		return err
+		return false, err
 	}
-	if err := t.run(ctx); err != nil || t.forgotten.IsZero() {
-		return err
+	if err := t.run(ctx); err != nil {
+		return false, err
 	}
-	return b.noteShortWindow(ctx, route, t.forgotten)
+	if !t.forgotten.IsZero() {
+		err = b.noteShortWindow(ctx, route, t.forgotten)
+	}
+	return t.goal.bytes <= 0 && t.goal.records == 0, err
 }
 
 func (t *trimmer) readConsumers(ctx context.Context) error {

@@ -15,7 +15,8 @@ import (
 
 func trimAll(t *testing.T, b *Bus, s *stream) {
 	t.Helper()
-	must(t, b.trim(t.Context(), route, s, trimGoal{bytes: math.MaxInt64}))
+	_, err := b.trim(t.Context(), route, s, trimGoal{bytes: math.MaxInt64})
+	must(t, err)
 }
 
 func TestAnIDOutlivesItsBody(t *testing.T) {
@@ -71,7 +72,8 @@ func TestTrimmingByAgeTakesOnlyWhatIsOld(t *testing.T) {
 	must(t, b.Accept(t.Context(), event("young", "{}"), Admission{}))
 	awaitIdle(t, b, "")
 	events := b.route(route).events
-	must(t, b.trim(t.Context(), route, events, trimGoal{before: horizon}))
+	_, err := b.trim(t.Context(), route, events, trimGoal{before: horizon})
+	must(t, err)
 	if left := kinds(t, events)[kindJob]; left != 1 {
 		t.Errorf("%d events are left", left)
 	}

@@ -382,9 +382,11 @@ type Counted struct {
 	// The sequence of the last record that was counted.
 	Last uint64 `protobuf:"varint,1,opt,name=last,proto3" json:"last,omitempty"`
 	// How many records had been removed from the stream.
-	Removed       uint64 `protobuf:"varint,2,opt,name=removed,proto3" json:"removed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Removed uint64 `protobuf:"varint,2,opt,name=removed,proto3" json:"removed,omitempty"`
+	// In another stream of that name, a sequence means another record.
+	StreamCreatedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=stream_created_at,json=streamCreatedAt,proto3" json:"stream_created_at,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Counted) Reset() {
@@ -429,6 +431,13 @@ func (x *Counted) GetRemoved() uint64 {
 		return x.Removed
 	}
 	return 0
+}
+
+func (x *Counted) GetStreamCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StreamCreatedAt
+	}
+	return nil
 }
 
 // ShortWindow says that a route forgot ids before their duplicate window ended, for room.
@@ -642,13 +651,11 @@ func (x *Subscription) GetCreatedAt() *timestamppb.Timestamp {
 
 // LetterCensus counts all dead letters, so that nobody need read them again.
 type LetterCensus struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// When the stream was made. In another one a sequence means another letter.
-	StreamCreatedAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=stream_created_at,json=streamCreatedAt,proto3" json:"stream_created_at,omitempty"`
-	Counted         *Counted               `protobuf:"bytes,2,opt,name=counted,proto3" json:"counted,omitempty"`
-	Groups          []*LetterCensus_Group  `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Counted       *Counted               `protobuf:"bytes,1,opt,name=counted,proto3" json:"counted,omitempty"`
+	Groups        []*LetterCensus_Group  `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LetterCensus) Reset() {
@@ -679,13 +686,6 @@ func (x *LetterCensus) ProtoReflect() protoreflect.Message {
 // Deprecated: Use LetterCensus.ProtoReflect.Descriptor instead.
 func (*LetterCensus) Descriptor() ([]byte, []int) {
 	return file_hookline_v1_state_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *LetterCensus) GetStreamCreatedAt() *timestamppb.Timestamp {
-	if x != nil {
-		return x.StreamCreatedAt
-	}
-	return nil
 }
 
 func (x *LetterCensus) GetCounted() *Counted {
@@ -803,10 +803,11 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
 	"\tDeadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"7\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x7f\n" +
 	"\aCounted\x12\x12\n" +
 	"\x04last\x18\x01 \x01(\x04R\x04last\x12\x18\n" +
-	"\aremoved\x18\x02 \x01(\x04R\aremoved\"\x85\x01\n" +
+	"\aremoved\x18\x02 \x01(\x04R\aremoved\x12F\n" +
+	"\x11stream_created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0fstreamCreatedAt\"\x85\x01\n" +
 	"\vShortWindow\x121\n" +
 	"\x06cut_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05cutAt\x12C\n" +
 	"\x0fforgotten_until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eforgottenUntil\"P\n" +
@@ -822,11 +823,10 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\fdeliver_only\x18\a \x01(\bR\vdeliverOnly\x12#\n" +
 	"\rsealed_secret\x18\b \x01(\fR\fsealedSecret\x129\n" +
 	"\n" +
-	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\xd0\x02\n" +
-	"\fLetterCensus\x12F\n" +
-	"\x11stream_created_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x0fstreamCreatedAt\x12.\n" +
-	"\acounted\x18\x02 \x01(\v2\x14.hookline.v1.CountedR\acounted\x127\n" +
-	"\x06groups\x18\x03 \x03(\v2\x1f.hookline.v1.LetterCensus.GroupR\x06groups\x1a\x8e\x01\n" +
+	"created_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x88\x02\n" +
+	"\fLetterCensus\x12.\n" +
+	"\acounted\x18\x01 \x01(\v2\x14.hookline.v1.CountedR\acounted\x127\n" +
+	"\x06groups\x18\x02 \x03(\v2\x1f.hookline.v1.LetterCensus.GroupR\x06groups\x1a\x8e\x01\n" +
 	"\x05Group\x12+\n" +
 	"\x04last\x18\x01 \x01(\v2\x17.hookline.v1.DeadLetterR\x04last\x12B\n" +
 	"\x0ffirst_failed_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\rfirstFailedAt\x12\x14\n" +
@@ -874,11 +874,11 @@ var file_hookline_v1_state_proto_depIdxs = []int32{
 	13, // 6: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
 	6,  // 7: hookline.v1.Shares.waiting_counted:type_name -> hookline.v1.Counted
 	6,  // 8: hookline.v1.Shares.dead_counted:type_name -> hookline.v1.Counted
-	15, // 9: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
-	15, // 10: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
-	9,  // 11: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
-	15, // 12: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
-	15, // 13: hookline.v1.LetterCensus.stream_created_at:type_name -> google.protobuf.Timestamp
+	15, // 9: hookline.v1.Counted.stream_created_at:type_name -> google.protobuf.Timestamp
+	15, // 10: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
+	15, // 11: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
+	9,  // 12: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
+	15, // 13: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
 	6,  // 14: hookline.v1.LetterCensus.counted:type_name -> hookline.v1.Counted
 	14, // 15: hookline.v1.LetterCensus.groups:type_name -> hookline.v1.LetterCensus.Group
 	16, // 16: hookline.v1.LetterCensus.Group.last:type_name -> hookline.v1.DeadLetter
