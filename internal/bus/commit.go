@@ -72,8 +72,17 @@ func (s *stream) put(ctx context.Context, r *record) (uint64, error) {
 	return w.wait()
 }
 
-// putAll stores records in any order.
+// putAll stores records in any order. It queues a batch at a time, so that no sender waits behind many.
 func (s *stream) putAll(ctx context.Context, records []*record) error {
+	for some := range slices.Chunk(records, maxBatch/2) {
+		if err := s.putTogether(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) putTogether(ctx context.Context, records []*record) error {
 	writes := make([]*write, len(records))
 	for i, r := range records {
 		var err error

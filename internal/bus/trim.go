@@ -20,8 +20,10 @@ const (
 	minWindow = time.Hour
 	// maxRecords bounds the broker's memory and its recovery time, which grow with each subject.
 	maxRecords = 1_000_000
-	// trimStep is how many records go in one purge, and so how many ids are in memory at once.
-	trimStep = 20_000
+	// carryStep is how many ids are in memory at once.
+	carryStep = 5000
+	// purgeStep is large, since after each purge the broker takes no write until it has saved the stream's whole index.
+	purgeStep = 50_000
 )
 
 // trimGoal is what a trim should remove, of what is finished.
@@ -102,11 +104,13 @@ func (t *trimmer) run(ctx context.Context) error {
 			break
 		}
 		t.pass(r)
-		if scanned++; scanned%trimStep == 0 || t.moved > maxMovedBytes {
-			t.moved = 0
-			if err := t.purge(ctx); err != nil {
-				return err
-			}
+		if scanned++; scanned%purgeStep == 0 || t.moved > maxMovedBytes {
+			t.moved, err = 0, t.purge(ctx)
+		} else if scanned%carryStep == 0 {
+			err = t.carry(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if atEnd {
@@ -174,33 +178,41 @@ func (t *trimmer) pass(r *record) {
 	}
 }
 
-// purge stores the carried ids, and only then removes what was passed.
-func (t *trimmer) purge(ctx context.Context) error {
-	cut := t.next
+// cut is the first sequence that stays.
+func (t *trimmer) cut() uint64 {
 	if len(t.headless) > 0 {
-		cut = t.headless[0].sequence
+		return t.headless[0].sequence
 	}
-	// The broker takes sequence zero to mean everything.
-	if cut <= 1 {
-		return nil
-	}
+	return t.next
+}
+
+// carry stores the ids of the records before the cut.
+func (t *trimmer) carry(ctx context.Context) error {
 	below := len(t.carried)
-	if kept := slices.IndexFunc(t.carried, func(seen *record) bool { return seen.sequence >= cut }); kept >= 0 {
+	if kept := slices.IndexFunc(t.carried, func(seen *record) bool { return seen.sequence >= t.cut() }); kept >= 0 {
 		below = kept
 	}
-	if err := t.stream.putAll(ctx, t.carried[:below]); errors.Is(err, ErrFull) {
+	err := t.stream.putAll(ctx, t.carried[:below])
+	if errors.Is(err, ErrFull) {
 		// The broker itself is full and takes nothing until something goes, so here the purge is first.
-		if err := t.stream.purge(ctx, jetstream.WithPurgeSequence(cut)); err != nil {
-			return err
+		if err = t.stream.purge(ctx, jetstream.WithPurgeSequence(t.cut())); err == nil {
+			err = t.stream.putAll(ctx, t.carried[:below])
 		}
-		if err := t.stream.putAll(ctx, t.carried[:below]); err != nil {
-			return err
-		}
-	} else if err != nil {
-		return err
 	}
 	t.carried = slices.Clone(t.carried[below:])
-	return t.stream.purge(ctx, jetstream.WithPurgeSequence(cut))
+	return err
+}
+
+// purge stores the carried ids, and only then removes what was passed.
+func (t *trimmer) purge(ctx context.Context) error {
+	// The broker takes sequence zero to mean everything.
+	if t.cut() <= 1 {
+		return nil
+	}
+	if err := t.carry(ctx); err != nil {
+		return err
+	}
+	return t.stream.purge(ctx, jetstream.WithPurgeSequence(t.cut()))
 }
 
 func (b *Bus) noteShortWindow(ctx context.Context, route string, forgotten time.Time) error {
