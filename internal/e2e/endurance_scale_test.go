@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/hookline/hookline/internal/natstest"
 )
 
 var soakFor = flag.Duration("soak", 2*time.Minute, "how long the soak lasts")
@@ -64,7 +66,14 @@ func TestARestartAfterKill9WithAMillionEventsStored(t *testing.T) {
 	}
 }
 
+// The broker's index of ids grows for their first hour at least, so only beside an external one is the memory hookline's own.
 func TestASoakHoldsMemoryGoroutinesAndDiskFlat(t *testing.T) {
+	t.Run("embedded", func(t *testing.T) { soak(t, false) })
+	t.Run("external", func(t *testing.T) { soak(t, true) })
+}
+
+func soak(t *testing.T, external bool) {
+	t.Parallel()
 	const routes = `
 plain: {` + triage + `, concurrency: 64}
 ordered: {` + triage + `, order_key: "{service}"}
@@ -72,6 +81,9 @@ grouped: {prompt: "Triage {__group__}", deliver: first, rate_limit: off, coalesc
 `
 	f := newFleet(t, routes)
 	f.setenv("HOOKLINE_STORE_BYTES=256MB", "HOOKLINE_ACK_WAIT=5s")
+	if external {
+		f.useBroker(natstest.Options{})
+	}
 	p := f.serve()
 	var sent atomic.Int64
 	steady := startLoad(t, func(id string) answer {
