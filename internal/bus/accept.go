@@ -64,30 +64,30 @@ func (b *Bus) Accept(ctx context.Context, job *pb.Job, terms Admission) error {
 			return err
 		}
 	}
-	if err := b.admit(ctx, job.GetRoute(), size+recordOverhead, limiter); err != nil {
+	room, err := b.admit(ctx, job.GetRoute(), size+recordOverhead, limiter)
+	if err != nil {
 		// A duplicate needs neither room nor a token.
 		if _, seen := entry.lookBack(ctx); errors.Is(seen, ErrDuplicate) {
 			return seen
 		}
 		return err
 	}
-	err := entry.store(ctx)
-	if err != nil {
-		b.ledger.giveBack(job.GetRoute(), size+recordOverhead)
+	err = entry.store(ctx)
+	if room.end(err); err != nil {
 		limiter.giveBack()
 	}
 	return err
 }
 
-func (b *Bus) admit(ctx context.Context, route string, size int64, limiter *limiter) error {
-	if err := b.ledger.reserve(ctx, route, size); err != nil {
-		return err
-	}
-	err := limiter.take(ctx)
+func (b *Bus) admit(ctx context.Context, route string, size int64, limiter *limiter) (reservation, error) {
+	room, err := b.ledger.reserve(ctx, route, size)
 	if err != nil {
-		b.ledger.giveBack(route, size)
+		return room, err
 	}
-	return err
+	if err = limiter.take(ctx); err != nil {
+		room.end(err)
+	}
+	return room, err
 }
 
 // entry is an event on its way into the events stream.

@@ -75,17 +75,28 @@ func (b *Bus) bury(ctx context.Context, job *pb.Job, failure *fault.Error) error
 		}
 		head, err := b.letterRecord(letter, job, letterID(job))
 		if err == nil {
-			err = b.ledger.reserveDead(ctx, job.GetRoute(), letterBytes(letter, job))
+			_, err = b.putLetter(ctx, head, letter, job)
 		}
-		if err != nil {
-			return err
+		if errors.Is(err, errTaken) {
+			return nil // An earlier try has stored it.
 		}
-		return b.dead.putOnce(ctx, head, job)
+		return err
 	})
 	if err == nil {
 		zerolog.Ctx(ctx).Error().Str("cause", letter.GetCause()).Err(failure).Str("letter", id).Msg("gave up; it is a dead letter now")
 	}
 	return err
+}
+
+// putLetter stores a new letter if its route has the room.
+func (b *Bus) putLetter(ctx context.Context, head *record, letter *pb.DeadLetter, job *pb.Job) (uint64, error) {
+	room, err := b.ledger.reserveDead(ctx, job.GetRoute(), letterBytes(letter, job))
+	if err != nil {
+		return 0, err
+	}
+	sequence, err := b.dead.putJob(ctx, head, job)
+	room.end(err)
+	return sequence, err
 }
 
 // letterRecord completes a letter with what its job says. A key is stored once.

@@ -57,24 +57,31 @@ func (b *Bus) ImportLetter(ctx context.Context, letter *pb.DeadLetter, job *pb.J
 	if err != nil {
 		return 0, err
 	}
-	// A replacement needs no room, or the letters of a full store could not be mended.
-	var last *record
-	if len(earlier) > 0 {
-		last, err = b.dead.last(ctx, head.guard)
-	} else if err = b.ledger.reserveDead(ctx, job.GetRoute(), letterBytes(letter, job)); errors.Is(err, errDeadLettersFull) {
-		err = ErrFull
+	var sequence uint64
+	if len(earlier) == 0 {
+		sequence, err = b.putLetter(ctx, head, letter, job)
+	} else {
+		sequence, err = b.replaceLetter(ctx, head, job, earlier)
 	}
+	switch {
+	case errors.Is(err, errDeadLettersFull):
+		err = ErrFull
+	case errors.Is(err, errTaken):
+		err = ErrLetterChanged
+	}
+	return sequence, err
+}
+
+// replaceLetter needs no room, or the letters of a full store could not be mended.
+func (b *Bus) replaceLetter(ctx context.Context, head *record, job *pb.Job, earlier []uint64) (uint64, error) {
+	last, err := b.dead.last(ctx, head.guard)
 	if err != nil {
 		return 0, err
 	}
 	if last != nil && slices.Contains(earlier, last.sequence) {
 		head.replaces = last.sequence
 	}
-	sequence, err := b.dead.putJob(ctx, head, job)
-	if errors.Is(err, errTaken) {
-		err = ErrLetterChanged
-	}
-	return sequence, err
+	return b.dead.putJob(ctx, head, job)
 }
 
 // doomed is the letters to remove of one route, target and cause.
@@ -156,7 +163,11 @@ func (b *Bus) removeGroups(ctx context.Context, groups map[LetterQuery]*doomed) 
 
 // ReserveRevival returns ErrFull unless a route has room for a letter's job.
 func (b *Bus) ReserveRevival(ctx context.Context, letter Letter) error {
-	return b.ledger.reserve(ctx, letter.GetRoute(), letter.Size+recordOverhead)
+	room, err := b.ledger.reserve(ctx, letter.GetRoute(), letter.Size+recordOverhead)
+	if err == nil {
+		room.end(nil) // Its write comes later, and a redrive's window bounds what is missed.
+	}
+	return err
 }
 
 // Revive puts the jobs of dead letters before their stages, each as its next generation and with

@@ -42,14 +42,15 @@ func (b *Bus) AcceptTogether(ctx context.Context, offers []Offer) (stored bool) 
 		}
 		batch[i], size = &write{record: head, done: make(chan written, 1)}, size+int64(len(head.data))+recordOverhead
 	}
-	if _, twins := splitTwins(batch); len(twins) > 0 || b.ledger.reserve(ctx, route, size) != nil {
+	if _, twins := splitTwins(batch); len(twins) > 0 {
 		return false
 	}
-	if events.committer.commit(ctx, batch) != nil {
-		b.ledger.giveBack(route, size)
-		return false
+	room, err := b.ledger.reserve(ctx, route, size)
+	if err == nil {
+		err = events.committer.commit(ctx, batch)
+		room.end(err)
 	}
-	return true
+	return err == nil
 }
 
 // Reject stores an event as a dead letter that never ran. For a delivery id that has one it returns ErrDuplicate.
@@ -64,10 +65,7 @@ func (b *Bus) Reject(ctx context.Context, job *pb.Job, failure *fault.Error) err
 	letter := &pb.DeadLetter{Id: id, Cause: string(failure.Cause), Error: errorText(failure), FailedAt: timestamppb.Now()}
 	head, err := b.letterRecord(letter, job, key)
 	if err == nil {
-		err = b.ledger.reserveDead(ctx, job.GetRoute(), letterBytes(letter, job))
-	}
-	if err == nil {
-		_, err = b.dead.putJob(ctx, head, job)
+		_, err = b.putLetter(ctx, head, letter, job)
 	}
 	if errors.Is(err, errTaken) {
 		return ErrDuplicate

@@ -31,6 +31,38 @@ type ledger struct {
 	mu    sync.Mutex
 	usage *usage
 	brims map[string]brim
+	// writing is the bytes of the reservations that have not ended, which a measurement may miss.
+	writing map[allotment]int64
+}
+
+// allotment is a route's part of one of the two quotas.
+type allotment struct {
+	route string
+	dead  bool
+}
+
+func (a allotment) quota(u *usage) *quota {
+	if a.dead {
+		return &u.dead
+	}
+	return &u.live
+}
+
+// reservation is room for a write that is on its way.
+type reservation struct {
+	ledger *ledger
+	allotment
+	bytes int64
+}
+
+// end takes the write's outcome. After an error the room is free again.
+func (r reservation) end(err error) {
+	l := r.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writing[r.allotment] -= r.bytes; err != nil {
+		r.quota(l.usage).add(r.route, -r.bytes)
+	}
 }
 
 // brim is the most that a route's dead letters have held while a job was waiting for room among them.
@@ -40,7 +72,7 @@ type brim struct {
 }
 
 func newLedger(b *Bus) *ledger {
-	return &ledger{bus: b, measuring: semaphore.NewWeighted(1), brims: map[string]brim{}}
+	return &ledger{bus: b, measuring: semaphore.NewWeighted(1), brims: map[string]brim{}, writing: map[allotment]int64{}}
 }
 
 // close waits for a measurement in the background.
@@ -52,24 +84,33 @@ func (l *ledger) close() {
 	}
 }
 
-func (l *ledger) reserve(ctx context.Context, route string, bytes int64) error {
-	return l.decide(ctx, ErrFull, func(u *usage) bool { return u.live.take(route, bytes) })
+func (l *ledger) reserve(ctx context.Context, route string, bytes int64) (reservation, error) {
+	r := reservation{l, allotment{route: route}, bytes}
+	return r, l.decide(ctx, ErrFull, func(u *usage) bool {
+		fits := u.live.take(route, bytes)
+		if fits {
+			l.writing[r.allotment] += bytes
+		}
+		return fits
+	})
 }
 
-func (l *ledger) reserveDead(ctx context.Context, route string, bytes int64) error {
-	return l.decide(ctx, errDeadLettersFull, func(u *usage) bool {
+func (l *ledger) reserveDead(ctx context.Context, route string, bytes int64) (reservation, error) {
+	r := reservation{l, allotment{route: route, dead: true}, bytes}
+	return r, l.decide(ctx, errDeadLettersFull, func(u *usage) bool {
 		dead, full := &u.dead, l.brims[route]
 		if time.Since(full.refusedAt) > brimLife {
 			full = brim{}
 		}
 		// Into an empty stream any letter fits, or one large job would block its route for good.
-		bytes := min(bytes, dead.floor+dead.pool)
+		needed := min(bytes, dead.floor+dead.pool)
 		// What is not yet traced may be this route's.
 		used := dead.used[route] + dead.untraced
 		// Letters that go make room even while the route is over its share, as after the share has
 		// shrunk. Else the waiting jobs would keep every slot from the redrive that could free them.
-		if bytes <= max(0, dead.floor-used)+max(0, dead.pool-dead.pooled) || used+bytes <= full.bytes {
+		if needed <= max(0, dead.floor-used)+max(0, dead.pool-dead.pooled) || used+needed <= full.bytes {
 			dead.add(route, bytes)
+			l.writing[r.allotment] += bytes
 			return true
 		}
 		l.brims[route] = brim{max(full.bytes, dead.traced[route]), time.Now()}
@@ -99,12 +140,6 @@ func (l *ledger) noteResult(route string, bytes int64) {
 		u.results[route] += bytes
 		return true
 	})
-}
-
-func (l *ledger) giveBack(route string, bytes int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.usage.live.add(route, -bytes)
 }
 
 // decide returns refusal unless allow agrees, on the present measurement or on a fresh one.
@@ -149,11 +184,17 @@ func (l *ledger) try(allow func(*usage) bool) (allowed bool, age time.Duration) 
 	return allow(l.usage), time.Since(l.usage.at)
 }
 
-// renew measures. What this process reserves meanwhile may be missed, so it is counted on top.
+// renew measures. What this process is writing, or reserves meanwhile, may be missed, so it is counted on top.
 func (l *ledger) renew(ctx context.Context) error {
 	var live, dead map[string]int64
 	l.try(func(u *usage) bool {
 		live, dead = maps.Clone(u.live.used), maps.Clone(u.dead.used)
+		for route := range live {
+			live[route] -= l.writing[allotment{route: route}]
+		}
+		for route := range dead {
+			dead[route] -= l.writing[allotment{route: route, dead: true}]
+		}
 		return true
 	})
 	measured, err := l.bus.measure(ctx)

@@ -216,7 +216,13 @@ func TestFullDeadLettersPushBackAndEvictNothing(t *testing.T) {
 	work(t, b, stage)
 	// Fifteen percent of the store holds seven of them, and the eighth waits.
 	runs.await(t, 8)
-	eventually(t, "a refusal", func() bool { return errors.Is(b.ledger.reserveDead(t.Context(), route, 40<<10), errDeadLettersFull) })
+	eventually(t, "a refusal", func() bool {
+		room, err := b.ledger.reserveDead(t.Context(), route, 40<<10)
+		if err == nil {
+			room.end(context.Canceled)
+		}
+		return errors.Is(err, errDeadLettersFull)
+	})
 	if dead, made := len(letters(t, b)), len(runs.all()); dead != 7 || made != 8 {
 		t.Fatalf("%d letters after %d runs", dead, made)
 	}

@@ -72,9 +72,7 @@ func TestFullDeadLettersHoldTheirStageAndARedriveFreesIt(t *testing.T) {
 	p.awaitWait("tickets", "", status.DeadLettersFull, 0)
 	p.awaitLog("store a dead letter", nil)
 	full := p.summary()
-	// The letters that were being written when the store was measured, one for each slot, may go past the share.
-	const slots, letterBytes = 16, 11 << 10
-	if full.Total == 0 || full.Total >= count || full.UsedBytes > full.CapacityBytes+slots*letterBytes {
+	if full.Total == 0 || full.Total >= count || full.UsedBytes > full.CapacityBytes {
 		t.Fatalf("the summary is %+v", full)
 	}
 	p.awaitWait("tickets", "first", status.DeadLettersFull, count-full.Total)
