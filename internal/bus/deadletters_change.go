@@ -95,6 +95,7 @@ type doomed struct {
 // RemoveLetters removes the letters of a query, up to a sequence, that match. It returns their number.
 func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64, match func(Letter) bool) (count int, err error) {
 	groups, pieces := map[LetterQuery]*doomed{}, []string{}
+	seen, last := 0, uint64(0)
 	for letter, err := range b.Letters(ctx, query) {
 		if err != nil {
 			return 0, err
@@ -102,6 +103,7 @@ func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64,
 		if letter.Sequence > upTo {
 			break
 		}
+		seen, last = seen+1, letter.Sequence
 		key := LetterQuery{Route: letter.GetRoute(), Target: letter.GetTarget(), Cause: letter.GetCause(), Runs: letter.GetTarget() == ""}
 		if groups[key] == nil {
 			// A purge takes all that comes before, so none may follow letters that were not seen.
@@ -122,7 +124,12 @@ func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64,
 	if count == 0 {
 		return 0, nil
 	}
-	if err := b.removeGroups(ctx, groups); err != nil {
+	if query == (LetterQuery{}) && count == seen {
+		err = b.removeStart(ctx, last, groups)
+	} else {
+		err = b.removeGroups(ctx, groups)
+	}
+	if err != nil {
 		return 0, err
 	}
 	for _, subject := range pieces {
@@ -131,6 +138,21 @@ func (b *Bus) RemoveLetters(ctx context.Context, query LetterQuery, upTo uint64,
 		}
 	}
 	return count, nil
+}
+
+// removeStart removes the groups, which are all the letters up to a sequence. The broker drops a
+// stream's start without reading the rest, but the pieces of a later letter may lie there.
+func (b *Bus) removeStart(ctx context.Context, upTo uint64, groups map[LetterQuery]*doomed) error {
+	piece, err := b.dead.next(ctx, b.dead.subject(kindPiece, ">"), 0)
+	if err != nil {
+		return err
+	}
+	if piece != nil && piece.sequence < upTo {
+		return b.removeGroups(ctx, groups)
+	}
+	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	return b.dead.purge(ctx, jetstream.WithPurgeSequence(upTo+1))
 }
 
 func (b *Bus) removeGroups(ctx context.Context, groups map[LetterQuery]*doomed) error {
