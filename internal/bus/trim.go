@@ -188,14 +188,14 @@ func (t *trimmer) cut() uint64 {
 
 // carry stores the ids of the records before the cut.
 func (t *trimmer) carry(ctx context.Context) error {
-	below := len(t.carried)
-	if kept := slices.IndexFunc(t.carried, func(seen *record) bool { return seen.sequence >= t.cut() }); kept >= 0 {
+	cut, below := t.cut(), len(t.carried)
+	if kept := slices.IndexFunc(t.carried, func(seen *record) bool { return seen.sequence >= cut }); kept >= 0 {
 		below = kept
 	}
 	err := t.stream.putAll(ctx, t.carried[:below])
 	if errors.Is(err, ErrFull) {
 		// The broker itself is full and takes nothing until something goes, so here the purge is first.
-		if err = t.stream.purge(ctx, jetstream.WithPurgeSequence(t.cut())); err == nil {
+		if err = t.stream.purge(ctx, jetstream.WithPurgeSequence(cut)); err == nil {
 			err = t.stream.putAll(ctx, t.carried[:below])
 		}
 	}

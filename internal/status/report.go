@@ -91,6 +91,8 @@ const (
 	TargetsBehind Reason = "targets_behind"
 )
 
+var stopReasons = []Reason{Paused, Removed, Unserved, Held, BudgetSpent, TargetsBehind}
+
 // The reasons beside which its work goes on.
 const (
 	OnFallback      Reason = "fallback"
@@ -115,15 +117,22 @@ func (r Route) Idle() bool {
 
 // Stops returns why a route's runs stand still, or with a target, its deliveries there.
 func (r Report) Stops(route, target string) []Wait {
-	var waits []Wait
 	for _, found := range r.Routes {
-		if found.Name == route && target == "" {
-			waits = found.Waits
-		} else if at := slices.IndexFunc(found.Targets, func(s Stage) bool { return s.Name == target }); found.Name == route && at >= 0 {
-			waits = found.Targets[at].Waits
+		if found.Name != route {
+			continue
+		}
+		if target == "" {
+			return found.stops()
+		}
+		for _, stage := range found.Targets {
+			if stage.Name == target {
+				return stage.stops()
+			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(waits), func(wait Wait) bool {
-		return !slices.Contains([]Reason{Paused, Removed, Unserved, Held, BudgetSpent, TargetsBehind}, wait.Reason)
-	})
+	return nil
+}
+
+func (s Stage) stops() []Wait {
+	return slices.DeleteFunc(slices.Clone(s.Waits), func(wait Wait) bool { return !slices.Contains(stopReasons, wait.Reason) })
 }
