@@ -170,6 +170,9 @@ func (p *process) startChores(ctx context.Context, group *errgroup.Group, subscr
 			p.config.Watch(ctx, p.Reload, func(cfg *config.Config, err error) { p.reloaded(ctx, cfg, err) })
 		},
 	}
+	if p.Roles.Ingress {
+		chores = append(chores, p.bus.FollowArchives)
+	}
 	if p.workers != nil {
 		chores = append(chores, p.routes.pauses.Follow, p.routes.group)
 	}

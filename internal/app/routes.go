@@ -77,6 +77,9 @@ func (r *routes) load(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	if r.roles.Ingress {
+		_ = r.bus.ReadArchives(ctx) // This may take longer than a sender can wait. After an error it is tried again.
+	}
 	r.setSubscriptions(all)
 	r.checkPool()
 	r.loaded.Store(true)

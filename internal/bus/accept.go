@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,9 @@ func (b *Bus) Accept(ctx context.Context, job *pb.Job, terms Admission) error {
 	entry := entry{events: b.route(job.GetRoute()).events, job: job, window: terms.Window}
 	if terms.Key != "" {
 		entry.key = hashToken(terms.Key)
+		if archived, err := b.isArchived(ctx, job.GetRoute(), entry.key); archived || err != nil {
+			return cmp.Or(err, ErrDuplicate)
+		}
 	}
 	// Look first where a duplicate would cost more than the look: a scarce token, or many pieces.
 	if limiter.scarce() || size > maxInline {
@@ -98,7 +102,7 @@ type entry struct {
 	window time.Duration
 }
 
-// guard matches the event with this key, and its id once the event is trimmed.
+// guard matches the event with this key, and its id for a while after the event is trimmed.
 func (e entry) guard() string { return e.events.subject("*", e.key, "*") }
 
 func (e entry) head(replaces uint64) *record {

@@ -43,6 +43,7 @@ type Bus struct {
 	routes               registry[string, *routeStreams]
 	limiters             registry[rateLimit, *limiter]
 	ledger               *ledger
+	index                archiveIndex
 	// journals has the *Journal of each *pb.Job that is a call at work.
 	journals sync.Map
 	// probes has the *ending of each *pb.Job that is at work as a probe.

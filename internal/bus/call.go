@@ -76,16 +76,20 @@ func (s *stream) lastJob(ctx context.Context, filter string) (*pb.Job, error) {
 
 // EarlierCall returns the event that Accept would call a stem a duplicate of, or nil.
 func (b *Bus) EarlierCall(ctx context.Context, route, stem string) (*pb.Job, error) {
-	events := b.route(route).events
+	events, key := b.route(route).events, hashToken(stem)
 	return ask(ctx, b, func(ctx context.Context) (*pb.Job, error) {
-		head, err := events.last(ctx, entry{events: events, key: hashToken(stem)}.guard())
+		head, err := events.last(ctx, entry{events: events, key: key}.guard())
+		known := head != nil && time.Now().Before(head.timeIn(headerUntil))
 		switch {
-		case head == nil || !time.Now().Before(head.timeIn(headerUntil)):
-			return nil, err
-		case events.tokens(head.subject)[0] == kindSeen:
+		case known && events.tokens(head.subject)[0] != kindSeen:
+			return events.readJob(ctx, head)
+		case head == nil && err == nil:
+			known, err = b.isArchived(ctx, route, key)
+		}
+		if known {
 			return nil, ErrTrimmed
 		}
-		return events.readJob(ctx, head)
+		return nil, err
 	})
 }
 

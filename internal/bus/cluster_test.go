@@ -3,6 +3,7 @@
 package bus
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +32,34 @@ func TestOnAClusterALaneTicketIsGoneOnlyOnceItWasSeen(t *testing.T) {
 	wantLeft(1, true)
 }
 
+func killLeader(t *testing.T, cluster *natstest.Cluster, s *stream) {
+	t.Helper()
+	made, err := s.handle(t.Context())
+	must(t, err)
+	leader := made.CachedInfo().Cluster.Leader
+	cluster.Servers[slices.IndexFunc(cluster.Servers, func(node *natstest.Server) bool { return node.Name() == leader })].Kill()
+}
+
+func TestArchivedIDsSurviveTheLossOfTheirLeader(t *testing.T) {
+	t.Parallel()
+	cluster := natstest.NewCluster(t, natstest.Options{})
+	b := open(t, external(cluster.URL()))
+	finish(t, b, ids(20)...)
+	leaveOnlyToTheArchive(t, b)
+	killLeader(t, cluster, b.route(route).ids)
+
+	b.index.age(archiveGrace)
+	for _, id := range ids(20) {
+		eventually(t, "a duplicate", func() bool {
+			err := b.Accept(t.Context(), event(id, id), byID(id))
+			if err == nil {
+				t.Fatalf("%s was accepted again", id)
+			}
+			return errors.Is(err, ErrDuplicate)
+		})
+	}
+}
+
 func TestACensusFailsRatherThanMissAStreamWithNoLeader(t *testing.T) {
 	t.Parallel()
 	cluster := natstest.NewCluster(t, natstest.Options{})
@@ -39,10 +68,7 @@ func TestACensusFailsRatherThanMissAStreamWithNoLeader(t *testing.T) {
 	job := event("one", "")
 	job.Route = "lone"
 	must(t, open(t, lone).Accept(t.Context(), job, Admission{}))
-	made, err := b.route("lone").events.handle(t.Context())
-	must(t, err)
-	holder := made.CachedInfo().Cluster.Leader
-	cluster.Servers[slices.IndexFunc(cluster.Servers, func(node *natstest.Server) bool { return node.Name() == holder })].Kill()
+	killLeader(t, cluster, b.route("lone").events)
 
 	census := b.NewCensus()
 	eventually(t, "the census to name the stream", func() bool {

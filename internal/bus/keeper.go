@@ -71,14 +71,14 @@ func restAfter(began time.Time) *rest {
 
 func (r *rest) lasts() bool { return r != nil && time.Now().Before(r.until) }
 
-// lastsWith ends a route's rest once half its room is gone, or senders would be refused while
-// there is history to trim.
-func (r *rest) lastsWith(room int64) bool {
+// lastsWith ends a route's rest once half its room is gone. If there is history to trim, it also ends
+// once senders would be refused, or a stream has too many records.
+func (r *rest) lastsWith(room int64, crowded bool) bool {
 	if !r.lasts() {
 		return false
 	}
 	r.mostRoom = max(r.mostRoom, room)
-	return room >= r.mostRoom/2 && (room > 0 || !r.moreToTrim)
+	return room >= r.mostRoom/2 && (room > 0 && !crowded || !r.moreToTrim)
 }
 
 func (k *keeper) tick(ctx context.Context) error {
@@ -131,6 +131,9 @@ func (k *keeper) round(ctx context.Context) error {
 	}
 	k.pressed = false
 	for _, route := range u.routes {
+		if byAge && u.bytes(idsPrefix+route) > 0 {
+			errs = append(errs, k.bus.trimArchive(ctx, route, u.archiveExcess(route)))
+		}
 		errs = append(errs, k.trimRoute(ctx, u, route, byAge))
 	}
 	errs = append(errs,
@@ -154,15 +157,26 @@ func (k *keeper) storeShares(ctx context.Context) error {
 	})
 }
 
+// mostToKeep is the size above which a route's history gives way.
+func (u *usage) mostToKeep(route string) int64 {
+	limit := u.live.used[route] + u.live.room(route)
+	return limit - max(limit/100*keepFreePercent, min(largestBody, limit/10*9))
+}
+
+// archiveExcess is how far a route's archive is over its share.
+func (u *usage) archiveExcess(route string) int64 {
+	return u.bytes(idsPrefix+route) - min(u.mostToKeep(route)/2, maxArchiveBytes/u.archives)
+}
+
 func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bool) error {
-	used := u.live.used[route]
+	used, most := u.live.used[route], u.mostToKeep(route)
 	var excess float64 // the part of each stream that should go
-	limit := used + u.live.room(route)
-	if most := limit - max(limit/100*keepFreePercent, min(largestBody, limit/10*9)); used > most {
+	if used > most {
 		k.pressed = true
-		excess = 1 - float64(most/100*trimToPercent)/float64(used)
+		excess = float64(used-most/100*trimToPercent) / float64(1+u.bytes(eventsPrefix+route)+u.results[route])
 	}
-	if k.resting[route].lastsWith(limit-used) || (excess == 0 && !byAge) {
+	crowded := max(u.streams[eventsPrefix+route].Msgs, u.streams[resultsPrefix+route].Msgs) > maxRecords
+	if k.resting[route].lastsWith(u.live.room(route), crowded) || (excess == 0 && !crowded && !byAge) {
 		return nil
 	}
 	delete(k.resting, route)
@@ -170,8 +184,8 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 	for _, s := range []*stream{streams.events, streams.results} {
 		state := u.streams[s.config.Name]
 		goal := trimGoal{before: began.Add(-retention), bytes: int64(excess * float64(state.Bytes))}
-		if byAge && state.Msgs > maxRecords {
-			goal.records = state.Msgs - maxRecords
+		if state.Msgs > maxRecords {
+			goal.records = state.Msgs - maxRecords/100*trimToPercent
 		}
 		if state.Msgs == 0 || (goal.bytes == 0 && goal.records == 0 && state.FirstTime.After(goal.before)) {
 			continue

@@ -10,17 +10,20 @@ import (
 func TestARestEndsOnceHalfTheRoomIsGone(t *testing.T) {
 	t.Parallel()
 	r := restAfter(time.Now().Add(-time.Hour))
-	if !r.lastsWith(80) || !r.lastsWith(100) || !r.lastsWith(50) {
+	if !r.lastsWith(80, false) || !r.lastsWith(100, false) || !r.lastsWith(50, false) {
 		t.Error("it ended with half of the room left")
 	}
-	if r.lastsWith(49) {
+	if r.lastsWith(49, false) {
 		t.Error("it lasts while the room runs out")
 	}
-	if !restAfter(time.Now().Add(-time.Hour)).lastsWith(0) {
+	if !restAfter(time.Now().Add(-time.Hour)).lastsWith(0, false) {
 		t.Error("a route that stays full is scanned without a pause")
 	}
-	if (&rest{until: time.Now().Add(time.Hour), moreToTrim: true}).lastsWith(0) {
+	if (&rest{until: time.Now().Add(time.Hour), moreToTrim: true}).lastsWith(0, false) {
 		t.Error("a full route waits while it has history to trim")
+	}
+	if (&rest{until: time.Now().Add(time.Hour), moreToTrim: true}).lastsWith(100, true) {
+		t.Error("records pile up while there is history to trim")
 	}
 }
 

@@ -20,34 +20,39 @@ const (
 
 	eventsPrefix  = "HOOKLINE_EVENTS_"
 	resultsPrefix = "HOOKLINE_RESULTS_"
+	idsPrefix     = "HOOKLINE_IDS_"
+	idsRoot       = "hookline.ids."
 )
 
 // The kinds of record: the token that follows a stream's root in a subject. Each subject that holds
 // a job ends in a tag of its delivery id, by which an event's story is found without an index.
 const (
-	kindJob     = "job"     // job.<key>.<tag>: ready for its stage
-	kindOrdered = "ordered" // ordered.<key>.<tag>: joins its lane first
-	kindSeen    = "seen"    // seen.<key>.<tag>: an id that outlives its event
-	kindReceipt = "receipt" // receipt.<consumer>.<bucket>
-	kindPiece   = "piece"   // piece.<route>.<id>: part of a large job
-	kindTimer   = "timer"   // timer.<route>.<key>.<tag>: a job that waits for a time
-	kindParked  = "parked"  // parked.<route>.<key>.<tag>: a timer that a person may cut short
-	kindSaved   = "saved"   // saved.<route>.<run>.<tag>: the checkpoint of a run in progress
-	kindDue     = "due"     // due.<route>.<key>.<tag>: a timer that has fired
-	kindLane    = "lane"    // lane.<route>.<lane>.<run>.<tag>: a job that waits for its turn
-	kindLetter  = "letter"  // letter.<route>.<target>.<cause>.<id>.<tag>
-	kindMember  = "member"  // member.<key>.<tag>: an event that runs as part of a group
-	kindGrown   = "grown"   // grown.<group key>.<run>: a group that has taken in later members
-	kindEnded   = "ended"   // ended.<group key>.<run>: the end of a group's run
-	kindCursor  = "cursor"  // cursor: the sequence up to which no member is needed any more
-	kindMemo    = "memo"    // memo.<name>: what is remembered of a key, among the results
+	kindJob      = "job"      // job.<key>.<tag>: ready for its stage
+	kindOrdered  = "ordered"  // ordered.<key>.<tag>: joins its lane first
+	kindSeen     = "seen"     // seen.<key>.<tag>: the id of a trimmed event, until the archive has taken over
+	kindReceipt  = "receipt"  // receipt.<consumer>.<bucket>
+	kindPiece    = "piece"    // piece.<route>.<id>: part of a large job
+	kindTimer    = "timer"    // timer.<route>.<key>.<tag>: a job that waits for a time
+	kindParked   = "parked"   // parked.<route>.<key>.<tag>: a timer that a person may cut short
+	kindSaved    = "saved"    // saved.<route>.<run>.<tag>: the checkpoint of a run in progress
+	kindDue      = "due"      // due.<route>.<key>.<tag>: a timer that has fired
+	kindLane     = "lane"     // lane.<route>.<lane>.<run>.<tag>: a job that waits for its turn
+	kindLetter   = "letter"   // letter.<route>.<target>.<cause>.<id>.<tag>
+	kindMember   = "member"   // member.<key>.<tag>: an event that runs as part of a group
+	kindGrown    = "grown"    // grown.<group key>.<run>: a group that has taken in later members
+	kindEnded    = "ended"    // ended.<group key>.<run>: the end of a group's run
+	kindCursor   = "cursor"   // cursor: the sequence up to which no member is needed any more
+	kindArchived = "archived" // archived: the sequence up to which ids are in the archive
+	kindPage     = "page"     // page: an IdPage, in the archive
+	kindMemo     = "memo"     // memo.<name>: what is remembered of a key, among the results
 )
 
 // Headers repeat what a scan must know without reading bodies.
 const (
 	headerTargets  = "Hl-Targets"  // the targets of a result, with commas
 	headerUntil    = "Hl-Until"    // the end of an id's duplicate window, in Unix milliseconds
-	headerAccepted = "Hl-Accepted" // on a seen id: when its event was accepted, likewise
+	headerAccepted = "Hl-Accepted" // on a seen id: when its event was accepted, likewise; a page has the latest of both
+	headerArchived = "Hl-Archived" // when a seen id, or all up to a mark, had reached the archive, likewise
 	headerPieces   = "Hl-Pieces"   // the subject of the pieces that hold the body
 	headerSize     = "Hl-Size"     // their total size
 	headerHead     = "Hl-Head"     // on a piece: a filter that finds the record it belongs to
@@ -55,7 +60,7 @@ const (
 	headerApproval = "Hl-Approval" // an Approval without its detail, likewise
 	headerGroup    = "Hl-Group"    // the group key of a member, or of a record about a group
 	headerRun      = "Hl-Run"      // the run id of either
-	headerLast     = "Hl-Last"     // the sequence of a group's latest member, or a cursor's
+	headerLast     = "Hl-Last"     // the sequence of a group's latest member, or a cursor's or mark's
 	headerDead     = "Hl-Dead"     // on a group's end: it became a dead letter
 )
 
@@ -104,6 +109,8 @@ func stateStream() jetstream.StreamConfig {
 // routeStreams is what one route has to itself.
 type routeStreams struct {
 	events, results *stream
+	// ids is the archive, which only a route that has run out of room has.
+	ids *stream
 }
 
 func (b *Bus) route(name string) *routeStreams {
@@ -111,6 +118,7 @@ func (b *Bus) route(name string) *routeStreams {
 		return &routeStreams{
 			events:  b.newStream(streamConfig(eventsPrefix+name, "hookline.events."+name)),
 			results: b.newStream(streamConfig(resultsPrefix+name, "hookline.results."+name)),
+			ids:     b.newStream(streamConfig(idsPrefix+name, idsRoot+name)),
 		}
 	})
 }
@@ -127,8 +135,10 @@ const tokenAlphabet = "abcdefghijklmnopqrstuvwxyz234567"
 
 var tokenEncoding = base32.NewEncoding(tokenAlphabet).WithPadding(base32.NoPadding)
 
-// deliveryTag is short, since its reader compares the delivery id itself.
-func deliveryTag(deliveryID string) string { return hashToken(deliveryID)[:10] }
+// tagLength is short, since a tag's reader compares the delivery id itself.
+const tagLength = 10
+
+func deliveryTag(deliveryID string) string { return hashToken(deliveryID)[:tagLength] }
 
 func tagOf(job *pb.Job) string { return deliveryTag(job.GetDeliveryId()) }
 

@@ -14,7 +14,7 @@ import (
 func (s *stream) readPieces(ctx context.Context, subject string, size int) ([]byte, error) {
 	data := make([]byte, 0, size)
 	for after := uint64(0); len(data) < size; {
-		piece, err := s.nextPiece(ctx, subject, after)
+		piece, err := s.nextBody(ctx, subject, after)
 		if err != nil {
 			return nil, err
 		}
@@ -26,8 +26,8 @@ func (s *stream) readPieces(ctx context.Context, subject string, size int) ([]by
 	return data, nil
 }
 
-// nextPiece is next without the client's JSON decoder, which would be half the cost of a large event.
-func (s *stream) nextPiece(ctx context.Context, subject string, after uint64) (*record, error) {
+// nextBody is next without headers and the client's JSON decoder, which would be half the cost of a large event.
+func (s *stream) nextBody(ctx context.Context, subject string, after uint64) (*record, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q}`, after+1, subject)

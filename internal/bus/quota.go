@@ -85,6 +85,8 @@ type usage struct {
 	live, dead quota
 	// results is the part of each route's live bytes that is results.
 	results map[string]int64
+	// archives counts the routes that have archived ids.
+	archives int64
 }
 
 const sharesKey = "shares"
@@ -121,7 +123,8 @@ func (b *Bus) measureWith(ctx context.Context, shares *pb.Shares) (*usage, error
 	u.live = newQuota(u.capacity/100*livePercent, len(u.routes))
 	for _, route := range u.routes {
 		u.results[route] = u.bytes(resultsPrefix + route)
-		u.live.add(route, u.bytes(eventsPrefix+route)+u.results[route])
+		u.live.add(route, u.bytes(eventsPrefix+route)+u.results[route]+u.bytes(idsPrefix+route))
+		u.archives += min(u.bytes(idsPrefix+route), 1)
 	}
 	u.live.addShared(u.bytes(b.waiting.config.Name), shares.GetWaiting())
 	u.dead = newQuota(u.capacity/100*deadPercent, len(u.routes))

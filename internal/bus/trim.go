@@ -8,20 +8,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
-	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
 const (
 	// retention is how long finished records are kept while there is room.
 	retention = 72 * time.Hour
-	// minWindow is how long an id is remembered even without room.
-	minWindow = time.Hour
-	// maxRecords bounds the broker's memory and its recovery time, which grow with each subject.
-	maxRecords = 1_000_000
-	// carryStep is how many ids are in memory at once.
-	carryStep = 5000
+	// maxRecords bounds what grows with each subject: the broker's memory, its recovery, and its pause after a purge.
+	maxRecords = 250_000
 	// purgeStep is large, since after each purge the broker takes no write until it has saved the stream's whole index.
 	purgeStep = 50_000
 )
@@ -29,19 +22,21 @@ const (
 // trimGoal is what a trim should remove, of what is finished.
 type trimGoal struct {
 	// before takes all that is older.
-	before time.Time
-	bytes  int64
-	// records are taken only beyond minWindow, since an id that is carried on saves none.
+	before  time.Time
+	bytes   int64
 	records uint64
 }
 
 // trimmer removes the finished start of a stream. It looks at every record that it removes, so a
 // consumer that is missing, stalled or of a removed target loses nothing.
 type trimmer struct {
+	route  string
 	stream *stream
 	goal   trimGoal
 	now    time.Time
 	floors map[string]uint64
+	// backlog is the most that a consumer has yet to take.
+	backlog uint64
 	// grouped is the grouper's cursor.
 	grouped uint64
 	// For stranded.go: who is served, the stream's latest job, and the bytes moved since the last purge.
@@ -53,40 +48,47 @@ type trimmer struct {
 	next uint64
 	// headless holds the first piece of each job whose head has not come yet.
 	headless []*record
-	// carried holds the ids that must outlive their records.
-	carried []*record
-	// forgotten is the acceptance of the latest id that went before its window ended.
-	forgotten time.Time
+
+	// For trim_ids.go.
+	mark       archiveMark
+	archiveErr error
+	carried    []*record
+	forgotten  time.Time
 }
 
 // trim reports whether it reached the goal.
 func (b *Bus) trim(ctx context.Context, route string, s *stream, goal trimGoal) (reached bool, err error) {
-	t := &trimmer{stream: s, goal: goal, now: time.Now()}
-	if err := t.readConsumers(ctx); err != nil {
-		return false, err
-	}
-	if t.grouped, err = s.groupCursor(ctx); err != nil {
-		return false, err
-	}
+	t := &trimmer{route: route, stream: s, goal: goal, now: time.Now()}
 	if err := t.run(ctx); err != nil {
 		return false, err
 	}
-	if !t.forgotten.IsZero() {
-		err = b.noteShortWindow(ctx, route, t.forgotten)
+	if t.archiveErr != nil {
+		b.troubles.warn(&b.log, t.archiveErr, "cannot archive ids, so they take more room; still trying")
 	}
-	return t.goal.bytes <= 0 && t.goal.records == 0, err
+	return t.goal.bytes <= 0 && t.goal.records == 0, b.noteShortWindow(ctx, route, t.forgotten)
 }
 
-func (t *trimmer) readConsumers(ctx context.Context) error {
+// readProgress learns how far the consumers, the grouper and the archive have come.
+func (t *trimmer) readProgress(ctx context.Context) error {
 	t.floors, t.attended = map[string]uint64{}, map[string]bool{}
 	consumers, err := t.stream.durables(ctx)
+	if err != nil {
+		return err
+	}
 	for name, info := range consumers {
 		t.floors[name], t.attended[name] = info.AckFloor.Stream, info.NumWaiting > 0 || info.NumAckPending > 0
+		t.backlog = max(t.backlog, info.NumPending)
+	}
+	if t.grouped, err = t.stream.groupCursor(ctx); err == nil {
+		t.mark, err = t.stream.readArchiveMark(ctx)
 	}
 	return err
 }
 
 func (t *trimmer) run(ctx context.Context) error {
+	if err := t.readProgress(ctx); err != nil {
+		return err
+	}
 	scanned, atEnd := 0, true
 	for r, err := range t.stream.scan(ctx, t.stream.subject(">"), 0) {
 		if err != nil {
@@ -103,7 +105,7 @@ func (t *trimmer) run(ctx context.Context) error {
 			atEnd = false
 			break
 		}
-		t.pass(r)
+		t.pass(ctx, r)
 		if scanned++; scanned%purgeStep == 0 || t.moved > maxMovedBytes {
 			t.moved, err = 0, t.purge(ctx)
 		} else if scanned%carryStep == 0 {
@@ -120,9 +122,10 @@ func (t *trimmer) run(ctx context.Context) error {
 }
 
 func (t *trimmer) wants(r *record) bool {
+	// Beside a backlog that is too many by itself, a purge for records would only make senders wait.
+	tooMany := t.goal.records > 0 && t.backlog < maxRecords
 	// Stopping among a job's pieces would keep them all.
-	return r.time.Before(t.goal.before) || t.goal.bytes > 0 || len(t.headless) > 0 ||
-		(t.goal.records > 0 && t.now.Sub(r.time) > minWindow)
+	return r.time.Before(t.goal.before) || t.goal.bytes > 0 || tooMany || len(t.headless) > 0
 }
 
 func (t *trimmer) finished(r *record) bool {
@@ -147,7 +150,7 @@ func (t *trimmer) dropOrphans(now time.Time) {
 }
 
 // pass marks a record as removable.
-func (t *trimmer) pass(r *record) {
+func (t *trimmer) pass(ctx context.Context, r *record) {
 	t.next = r.sequence + 1
 	t.goal.bytes -= r.storedSize()
 	t.goal.records = max(t.goal.records, 1) - 1
@@ -159,23 +162,7 @@ func (t *trimmer) pass(r *record) {
 		return
 	}
 	t.headless = slices.DeleteFunc(t.headless, func(piece *record) bool { return piece.subject == r.header.Get(headerPieces) })
-
-	until, accepted := r.timeIn(headerUntil), r.time
-	if tokens[0] == kindSeen {
-		accepted = r.timeIn(headerAccepted)
-	}
-	switch {
-	case !until.After(t.now):
-	case t.now.Sub(accepted) > minWindow && (tokens[0] == kindSeen || t.goal.bytes <= 0):
-		t.forgotten = accepted
-	default:
-		seen := &record{subject: t.stream.subject(kindSeen, tokens[1], tokens[2])}
-		seen.setTime(headerUntil, until)
-		seen.setTime(headerAccepted, accepted)
-		t.goal.bytes += seen.storedSize()
-		seen.sequence = r.sequence
-		t.carried = append(t.carried, seen)
-	}
+	t.keepID(ctx, r)
 }
 
 // cut is the first sequence that stays.
@@ -184,23 +171,6 @@ func (t *trimmer) cut() uint64 {
 		return t.headless[0].sequence
 	}
 	return t.next
-}
-
-// carry stores the ids of the records before the cut.
-func (t *trimmer) carry(ctx context.Context) error {
-	cut, below := t.cut(), len(t.carried)
-	if kept := slices.IndexFunc(t.carried, func(seen *record) bool { return seen.sequence >= cut }); kept >= 0 {
-		below = kept
-	}
-	err := t.stream.putAll(ctx, t.carried[:below])
-	if errors.Is(err, ErrFull) {
-		// The broker itself is full and takes nothing until something goes, so here the purge is first.
-		if err = t.stream.purge(ctx, jetstream.WithPurgeSequence(cut)); err == nil {
-			err = t.stream.putAll(ctx, t.carried[:below])
-		}
-	}
-	t.carried = slices.Clone(t.carried[below:])
-	return err
 }
 
 // purge stores the carried ids, and only then removes what was passed.
@@ -213,14 +183,4 @@ func (t *trimmer) purge(ctx context.Context) error {
 		return err
 	}
 	return t.stream.purge(ctx, jetstream.WithPurgeSequence(t.cut()))
-}
-
-func (b *Bus) noteShortWindow(ctx context.Context, route string, forgotten time.Time) error {
-	log := b.log.With().Str("route", route).Time("forgotten_until", forgotten).Logger()
-	b.troubles.warn(&log, nil, "forgot old delivery ids to make room, so a late repeat of one would run again")
-	var window pb.ShortWindow
-	return b.UpdateState(ctx, "window."+route, &window, func() bool {
-		window.CutAt, window.ForgottenUntil = timestamppb.Now(), timestamppb.New(forgotten)
-		return true
-	})
 }

@@ -19,49 +19,6 @@ func trimAll(t *testing.T, b *Bus, s *stream) {
 	must(t, err)
 }
 
-func TestAnIDOutlivesItsBody(t *testing.T) {
-	t.Parallel()
-	b := open(t, Config{})
-	var runs calls
-	drain := work(t, b, runs.stage("", nil))
-	accept(t, b, ids(50)...)
-	must(t, b.Accept(t.Context(), event("no id", "{}"), Admission{}))
-	awaitIdle(t, b, "")
-	drain()
-
-	events := b.route(route).events
-	for range 2 {
-		trimAll(t, b, events)
-		if left := kinds(t, events); len(left) != 1 || left[kindSeen] != 50 {
-			t.Fatalf("left after a trim: %v", left)
-		}
-	}
-	for _, id := range ids(50) {
-		if err := b.Accept(t.Context(), event(id, id), byID(id)); !errors.Is(err, ErrDuplicate) {
-			t.Fatalf("%s: %v", id, err)
-		}
-	}
-}
-
-func TestAnIDOlderThanAnHourGoesForRoomAndThatIsRecorded(t *testing.T) {
-	t.Parallel()
-	b := open(t, Config{})
-	events := b.route(route).events
-	accepted := time.Now().Add(-2 * minWindow).Truncate(time.Millisecond)
-	seen := &record{subject: events.subject(kindSeen, hashToken("old"), deliveryTag("old"))}
-	seen.setTime(headerAccepted, accepted)
-	seen.setTime(headerUntil, accepted.Add(retention))
-	_, err := events.put(t.Context(), seen)
-	must(t, err)
-
-	trimAll(t, b, events)
-	accept(t, b, "old")
-	var window pb.ShortWindow
-	if _, err := b.ReadState(t.Context(), "window."+route, &window); !window.GetForgottenUntil().AsTime().Equal(accepted) {
-		t.Errorf("the short window is %v: %v", &window, err)
-	}
-}
-
 func TestTrimmingByAgeTakesOnlyWhatIsOld(t *testing.T) {
 	t.Parallel()
 	b := open(t, Config{})

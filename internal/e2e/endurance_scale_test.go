@@ -66,7 +66,6 @@ func TestARestartAfterKill9WithAMillionEventsStored(t *testing.T) {
 	}
 }
 
-// The broker's index of ids grows for their first hour at least, so only beside an external one is the memory hookline's own.
 func TestASoakHoldsMemoryGoroutinesAndDiskFlat(t *testing.T) {
 	t.Run("embedded", func(t *testing.T) { soak(t, false) })
 	t.Run("external", func(t *testing.T) { soak(t, true) })
@@ -85,6 +84,7 @@ grouped: {prompt: "Triage {__group__}", deliver: first, rate_limit: off, coalesc
 		f.useBroker(natstest.Options{})
 	}
 	p := f.serve()
+	p.accept("plain", "first")
 	var sent atomic.Int64
 	steady := startLoad(t, func(id string) answer {
 		n := sent.Add(1)
@@ -114,6 +114,8 @@ grouped: {prompt: "Triage {__group__}", deliver: first, rate_limit: off, coalesc
 	if refused := steady.refused; len(refused) > 0 {
 		t.Errorf("%d were refused, first %s", len(refused), refused[0])
 	}
+	p.restart()
+	p.wantDuplicate("plain", "first")
 	for name, seen := range figures {
 		second, last := slices.Max(seen[samples/4:samples/2]), slices.Max(seen[samples*3/4:])
 		t.Logf("%s: at most %.0f in the second quarter and %.0f in the last: %.0f", name, second, last, seen)

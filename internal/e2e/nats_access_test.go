@@ -134,7 +134,7 @@ storm: {prompt: "{message}", deliver: first, coalesce: {key: "{type}", window_se
 drafts: {prompt: "{message}", deliver: first, review: true}`)
 	broker := f.useBroker(natstest.Options{Config: config})
 	apiAddr, roles := reserveAddr(t), map[string]*process{}
-	f.setenv("HOOKLINE_API_ADDR="+apiAddr, "API_SERVER_KEY="+adminToken+"-api")
+	f.setenv("HOOKLINE_API_ADDR="+apiAddr, "API_SERVER_KEY="+adminToken+"-api", "HOOKLINE_STORE_BYTES=64MB")
 	for _, role := range names {
 		f.setenv("HOOKLINE_NATS_URL=" + strings.Replace(broker.URL(), "//", "//"+role+":"+brokerSecret+"@", 1))
 		roles[role] = f.serve("--roles", role)
@@ -175,6 +175,13 @@ drafts: {prompt: "{message}", deliver: first, review: true}`)
 	})
 	admin.run("approvals", "approve", asked[0].ID)
 	f.first.await("relayed", "draft")
+	// Enough history for a trim, which archives its ids.
+	for i := range 5 {
+		ingress.retry(webhook{route: "relay", id: fmt.Sprint("bulky-", i), body: strings.ReplaceAll(large.body, "x", "xxx")})
+	}
+	eventually(t, "a trim", func() bool { return strings.Contains(admin.run("events", "show", "relayed"), "trimmed") })
+	ingress.restart()
+	ingress.wantDuplicate("relay", "relayed")
 	for _, command := range []string{"pause route tickets", "status", "events show large", "audit", "check --live --roles admin"} {
 		admin.run(strings.Fields(command)...)
 	}

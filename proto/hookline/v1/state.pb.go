@@ -440,6 +440,78 @@ func (x *Counted) GetStreamCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+// IdPage holds the ids of events that are, or will be, trimmed. Each field has one entry for each id.
+type IdPage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 12 bytes of the hash of each duplicate key.
+	Keys []byte `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	// The 10 characters of each delivery id's tag.
+	Tags []byte `protobuf:"bytes,2,opt,name=tags,proto3" json:"tags,omitempty"`
+	// When each was accepted, and when its duplicate window ends, in Unix seconds.
+	Accepted      []uint32 `protobuf:"fixed32,3,rep,packed,name=accepted,proto3" json:"accepted,omitempty"`
+	Until         []uint32 `protobuf:"fixed32,4,rep,packed,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdPage) Reset() {
+	*x = IdPage{}
+	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdPage) ProtoMessage() {}
+
+func (x *IdPage) ProtoReflect() protoreflect.Message {
+	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdPage.ProtoReflect.Descriptor instead.
+func (*IdPage) Descriptor() ([]byte, []int) {
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *IdPage) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *IdPage) GetTags() []byte {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *IdPage) GetAccepted() []uint32 {
+	if x != nil {
+		return x.Accepted
+	}
+	return nil
+}
+
+func (x *IdPage) GetUntil() []uint32 {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 // ShortWindow says that a route forgot ids before their duplicate window ended, for room.
 type ShortWindow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -452,7 +524,7 @@ type ShortWindow struct {
 
 func (x *ShortWindow) Reset() {
 	*x = ShortWindow{}
-	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	mi := &file_hookline_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +536,7 @@ func (x *ShortWindow) String() string {
 func (*ShortWindow) ProtoMessage() {}
 
 func (x *ShortWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[7]
+	mi := &file_hookline_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +549,7 @@ func (x *ShortWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShortWindow.ProtoReflect.Descriptor instead.
 func (*ShortWindow) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ShortWindow) GetCutAt() *timestamppb.Timestamp {
@@ -504,7 +576,7 @@ type Subscriptions struct {
 
 func (x *Subscriptions) Reset() {
 	*x = Subscriptions{}
-	mi := &file_hookline_v1_state_proto_msgTypes[8]
+	mi := &file_hookline_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +588,7 @@ func (x *Subscriptions) String() string {
 func (*Subscriptions) ProtoMessage() {}
 
 func (x *Subscriptions) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[8]
+	mi := &file_hookline_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +601,7 @@ func (x *Subscriptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscriptions.ProtoReflect.Descriptor instead.
 func (*Subscriptions) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Subscriptions) GetSubscriptions() []*Subscription {
@@ -558,7 +630,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_hookline_v1_state_proto_msgTypes[9]
+	mi := &file_hookline_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -570,7 +642,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[9]
+	mi := &file_hookline_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -583,7 +655,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Subscription) GetName() string {
@@ -660,7 +732,7 @@ type LetterCensus struct {
 
 func (x *LetterCensus) Reset() {
 	*x = LetterCensus{}
-	mi := &file_hookline_v1_state_proto_msgTypes[10]
+	mi := &file_hookline_v1_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +744,7 @@ func (x *LetterCensus) String() string {
 func (*LetterCensus) ProtoMessage() {}
 
 func (x *LetterCensus) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[10]
+	mi := &file_hookline_v1_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +757,7 @@ func (x *LetterCensus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetterCensus.ProtoReflect.Descriptor instead.
 func (*LetterCensus) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LetterCensus) GetCounted() *Counted {
@@ -715,7 +787,7 @@ type LetterCensus_Group struct {
 
 func (x *LetterCensus_Group) Reset() {
 	*x = LetterCensus_Group{}
-	mi := &file_hookline_v1_state_proto_msgTypes[14]
+	mi := &file_hookline_v1_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +799,7 @@ func (x *LetterCensus_Group) String() string {
 func (*LetterCensus_Group) ProtoMessage() {}
 
 func (x *LetterCensus_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_hookline_v1_state_proto_msgTypes[14]
+	mi := &file_hookline_v1_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +812,7 @@ func (x *LetterCensus_Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetterCensus_Group.ProtoReflect.Descriptor instead.
 func (*LetterCensus_Group) Descriptor() ([]byte, []int) {
-	return file_hookline_v1_state_proto_rawDescGZIP(), []int{10, 0}
+	return file_hookline_v1_state_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *LetterCensus_Group) GetLast() *DeadLetter {
@@ -807,7 +879,12 @@ const file_hookline_v1_state_proto_rawDesc = "" +
 	"\aCounted\x12\x12\n" +
 	"\x04last\x18\x01 \x01(\x04R\x04last\x12\x18\n" +
 	"\aremoved\x18\x02 \x01(\x04R\aremoved\x12F\n" +
-	"\x11stream_created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0fstreamCreatedAt\"\x85\x01\n" +
+	"\x11stream_created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0fstreamCreatedAt\"b\n" +
+	"\x06IdPage\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x12\n" +
+	"\x04tags\x18\x02 \x01(\fR\x04tags\x12\x1a\n" +
+	"\baccepted\x18\x03 \x03(\aR\baccepted\x12\x14\n" +
+	"\x05until\x18\x04 \x03(\aR\x05until\"\x85\x01\n" +
 	"\vShortWindow\x121\n" +
 	"\x06cut_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05cutAt\x12C\n" +
 	"\x0fforgotten_until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eforgottenUntil\"P\n" +
@@ -844,7 +921,7 @@ func file_hookline_v1_state_proto_rawDescGZIP() []byte {
 	return file_hookline_v1_state_proto_rawDescData
 }
 
-var file_hookline_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_hookline_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hookline_v1_state_proto_goTypes = []any{
 	(*Hold)(nil),                  // 0: hookline.v1.Hold
 	(*Lease)(nil),                 // 1: hookline.v1.Lease
@@ -853,36 +930,37 @@ var file_hookline_v1_state_proto_goTypes = []any{
 	(*Cursor)(nil),                // 4: hookline.v1.Cursor
 	(*Shares)(nil),                // 5: hookline.v1.Shares
 	(*Counted)(nil),               // 6: hookline.v1.Counted
-	(*ShortWindow)(nil),           // 7: hookline.v1.ShortWindow
-	(*Subscriptions)(nil),         // 8: hookline.v1.Subscriptions
-	(*Subscription)(nil),          // 9: hookline.v1.Subscription
-	(*LetterCensus)(nil),          // 10: hookline.v1.LetterCensus
-	nil,                           // 11: hookline.v1.RateWindow.TakenEntry
-	nil,                           // 12: hookline.v1.Shares.WaitingEntry
-	nil,                           // 13: hookline.v1.Shares.DeadEntry
-	(*LetterCensus_Group)(nil),    // 14: hookline.v1.LetterCensus.Group
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*DeadLetter)(nil),            // 16: hookline.v1.DeadLetter
+	(*IdPage)(nil),                // 7: hookline.v1.IdPage
+	(*ShortWindow)(nil),           // 8: hookline.v1.ShortWindow
+	(*Subscriptions)(nil),         // 9: hookline.v1.Subscriptions
+	(*Subscription)(nil),          // 10: hookline.v1.Subscription
+	(*LetterCensus)(nil),          // 11: hookline.v1.LetterCensus
+	nil,                           // 12: hookline.v1.RateWindow.TakenEntry
+	nil,                           // 13: hookline.v1.Shares.WaitingEntry
+	nil,                           // 14: hookline.v1.Shares.DeadEntry
+	(*LetterCensus_Group)(nil),    // 15: hookline.v1.LetterCensus.Group
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*DeadLetter)(nil),            // 17: hookline.v1.DeadLetter
 }
 var file_hookline_v1_state_proto_depIdxs = []int32{
-	15, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
-	15, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
-	15, // 2: hookline.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
-	15, // 3: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
-	11, // 4: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
-	12, // 5: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
-	13, // 6: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
+	16, // 0: hookline.v1.Hold.since:type_name -> google.protobuf.Timestamp
+	16, // 1: hookline.v1.Hold.next_probe:type_name -> google.protobuf.Timestamp
+	16, // 2: hookline.v1.Hold.not_before:type_name -> google.protobuf.Timestamp
+	16, // 3: hookline.v1.Lease.until:type_name -> google.protobuf.Timestamp
+	12, // 4: hookline.v1.RateWindow.taken:type_name -> hookline.v1.RateWindow.TakenEntry
+	13, // 5: hookline.v1.Shares.waiting:type_name -> hookline.v1.Shares.WaitingEntry
+	14, // 6: hookline.v1.Shares.dead:type_name -> hookline.v1.Shares.DeadEntry
 	6,  // 7: hookline.v1.Shares.waiting_counted:type_name -> hookline.v1.Counted
 	6,  // 8: hookline.v1.Shares.dead_counted:type_name -> hookline.v1.Counted
-	15, // 9: hookline.v1.Counted.stream_created_at:type_name -> google.protobuf.Timestamp
-	15, // 10: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
-	15, // 11: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
-	9,  // 12: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
-	15, // 13: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
+	16, // 9: hookline.v1.Counted.stream_created_at:type_name -> google.protobuf.Timestamp
+	16, // 10: hookline.v1.ShortWindow.cut_at:type_name -> google.protobuf.Timestamp
+	16, // 11: hookline.v1.ShortWindow.forgotten_until:type_name -> google.protobuf.Timestamp
+	10, // 12: hookline.v1.Subscriptions.subscriptions:type_name -> hookline.v1.Subscription
+	16, // 13: hookline.v1.Subscription.created_at:type_name -> google.protobuf.Timestamp
 	6,  // 14: hookline.v1.LetterCensus.counted:type_name -> hookline.v1.Counted
-	14, // 15: hookline.v1.LetterCensus.groups:type_name -> hookline.v1.LetterCensus.Group
-	16, // 16: hookline.v1.LetterCensus.Group.last:type_name -> hookline.v1.DeadLetter
-	15, // 17: hookline.v1.LetterCensus.Group.first_failed_at:type_name -> google.protobuf.Timestamp
+	15, // 15: hookline.v1.LetterCensus.groups:type_name -> hookline.v1.LetterCensus.Group
+	17, // 16: hookline.v1.LetterCensus.Group.last:type_name -> hookline.v1.DeadLetter
+	16, // 17: hookline.v1.LetterCensus.Group.first_failed_at:type_name -> google.protobuf.Timestamp
 	18, // [18:18] is the sub-list for method output_type
 	18, // [18:18] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
@@ -902,7 +980,7 @@ func file_hookline_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookline_v1_state_proto_rawDesc), len(file_hookline_v1_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
