@@ -58,6 +58,8 @@ func (b *Bus) Accept(ctx context.Context, job *pb.Job, terms Admission) error {
 	entry := entry{events: b.route(job.GetRoute()).events, job: job, window: terms.Window}
 	if terms.Key != "" {
 		entry.key = hashToken(terms.Key)
+	}
+	if terms.Key != "" && terms.Window > 0 {
 		if archived, err := b.isArchived(ctx, job.GetRoute(), entry.key); archived || err != nil {
 			return cmp.Or(err, ErrDuplicate)
 		}

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,9 +26,10 @@ const (
 )
 
 // archiveMark says that the ids of an events stream are archived up to a sequence, and since when.
+// Up to settled they were past their grace already then.
 type archiveMark struct {
-	upTo  uint64
-	since time.Time
+	upTo, settled uint64
+	since         time.Time
 }
 
 func (s *stream) readArchiveMark(ctx context.Context) (archiveMark, error) {
@@ -35,36 +37,42 @@ func (s *stream) readArchiveMark(ctx context.Context) (archiveMark, error) {
 	if stored == nil {
 		return archiveMark{}, err
 	}
-	return archiveMark{stored.last(), stored.timeIn(headerArchived)}, nil
+	settled, _ := strconv.ParseUint(stored.header.Get(headerSettled), 10, 64) // Zero is safe.
+	return archiveMark{stored.last(), settled, stored.timeIn(headerArchived)}, nil
 }
 
-// archive copies the ids from a sequence to the stream's end. So most are past their grace by the
-// time that their events are trimmed.
-func (r *routeStreams) archive(ctx context.Context, from uint64) (archiveMark, error) {
-	var (
-		mark archiveMark
-		ids  []archivedID
-	)
-	for event, err := range r.events.scan(ctx, r.events.subject(">"), from-1) {
+// archive copies the ids from a mark to the stream's end, and returns the mark that then holds.
+func (r *routeStreams) archive(ctx context.Context, from archiveMark) (archiveMark, error) {
+	mark := from
+	if time.Since(from.since) > archiveGrace {
+		mark.settled = from.upTo
+	}
+	var ids []archivedID
+	for event, err := range r.events.scan(ctx, r.events.subject(">"), from.upTo) {
 		if err == nil && len(ids) == idsPerPage {
 			ids, err = ids[:0], r.putPage(ctx, ids)
 		}
 		if err != nil {
-			return archiveMark{}, err
+			return from, err
 		}
 		if mark.upTo = event.sequence; event.timeIn(headerUntil).After(time.Now()) && event.number(headerArchived) == 0 {
 			ids = append(ids, r.events.idOf(event))
 		}
 	}
 	if err := r.putPage(ctx, ids); err != nil {
-		return archiveMark{}, err
+		return from, err
 	}
 	mark.since = time.Now()
-	stored := &record{subject: r.events.subject(kindArchived)}
+	return mark, r.events.putArchiveMark(ctx, mark)
+}
+
+func (s *stream) putArchiveMark(ctx context.Context, mark archiveMark) error {
+	stored := &record{subject: s.subject(kindArchived)}
 	stored.setLast(mark.upTo)
+	stored.set(headerSettled, strconv.FormatUint(mark.settled, 10))
 	stored.setTime(headerArchived, mark.since)
-	_, err := r.events.put(ctx, stored)
-	return mark, err
+	_, err := s.put(ctx, stored)
+	return err
 }
 
 func (r *routeStreams) putPage(ctx context.Context, ids []archivedID) error {

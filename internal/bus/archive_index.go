@@ -80,13 +80,17 @@ func (b *Bus) readArchives(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list the archived ids: %w", err)
 	}
-	names := list.Missing
+	names := slices.Clone(list.Missing)
 	for _, info := range list.Streams {
 		names = append(names, info.Config.Name)
 	}
 	routes := b.index.keepOnly(names, asked)
 	var errs []error
 	for _, info := range list.Streams {
+		// Without a leader the state is a follower's, or blank.
+		if slices.Contains(list.Missing, info.Config.Name) || b.clustered.Load() && (info.Cluster == nil || info.Cluster.Leader == "") {
+			continue
+		}
 		route := strings.TrimPrefix(info.Config.Name, idsPrefix)
 		errs = append(errs, b.index.read(ctx, routes[route], b.route(route).ids, info, asked))
 	}
@@ -136,10 +140,10 @@ func (r *routeIndex) add(page idPage) {
 
 func (r *routeIndex) dropGone(info *jetstream.StreamInfo) {
 	// A stream that was made again, or restored, uses its sequences anew.
-	if !r.created.Equal(info.Created) || info.State.LastSeq+1 < r.next {
-		*r = routeIndex{wholeAt: r.wholeAt, created: info.Created}
+	if r.next > 0 && (!r.created.Equal(info.Created) || info.State.LastSeq+1 < r.next) {
+		*r = routeIndex{}
 	}
-	if r.first == info.State.FirstSeq {
+	if r.created = info.Created; r.first == info.State.FirstSeq {
 		return
 	}
 	r.first = info.State.FirstSeq

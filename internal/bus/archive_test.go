@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hookline/hookline/internal/setting"
 	pb "github.com/hookline/hookline/proto/hookline/v1"
 )
 
@@ -113,21 +114,33 @@ func TestAnIDOutlivesItsBodyForEveryProcess(t *testing.T) {
 	accept(t, fresh, "new")
 }
 
-func TestEventsArchivedAheadAreNotCarried(t *testing.T) {
+func TestATrimForRecordsWaitsOutTheGraceAndArchivesAhead(t *testing.T) {
 	t.Parallel()
-	b := open(t, Config{})
-	finish(t, b, ids(20)...)
-	_, err := b.trim(t.Context(), route, b.route(route).events, trimGoal{records: 5})
+	b, all := open(t, Config{AckWait: setting.Duration(time.Second)}), ids(30)
+	events := b.route(route).events
+	wantLeft := func(passed time.Duration, surplus uint64, jobs int) {
+		t.Helper()
+		trimmer := &trimmer{route: route, stream: events, goal: trimGoal{records: surplus}, now: time.Now().Add(passed)}
+		if must(t, trimmer.run(t.Context())); kinds(t, events)[kindJob] != jobs || kinds(t, events)[kindSeen] > 0 {
+			t.Fatalf("left after a trim of %d: %v", surplus, kinds(t, events))
+		}
+	}
+	accept(t, b, all[:20]...)
+	finish(t, b)
+	wantLeft(3*time.Second, 5, 20)
+
+	finish(t, b, all[20:]...)
+	mark, err := events.readArchiveMark(t.Context())
 	must(t, err)
-	if left := kinds(t, b.route(route).events); left[kindJob] < 15 || left[kindJob]+left[kindSeen] != 20 || left[kindSeen] == 0 {
-		t.Fatalf("left after a trim of five records: %v", left)
-	}
-	trimLater(t, b, archiveGrace+time.Second)
-	if left := kinds(t, b.route(route).events); len(left) > 0 {
-		t.Errorf("left after the grace: %v", left)
-	}
+	mark.since = mark.since.Add(-archiveGrace)
+	must(t, events.putArchiveMark(t.Context(), mark))
+	wantLeft(-patience, 5, 30)
+	wantLeft(3*time.Second, 5, 25)
 	must(t, b.ReadArchives(t.Context()))
-	wantDuplicates(t, b, ids(20)...)
+	if wantDuplicates(t, b, all...); b.index.size() != len(all) {
+		t.Errorf("%d ids were archived as %d", len(all), b.index.size())
+	}
+	wantLeft(3*time.Second, 100, 10)
 }
 
 func TestAnArchivedIDIsKnownToCallsAndStories(t *testing.T) {
@@ -205,6 +218,10 @@ func TestATrimGoesOnWithoutItsArchive(t *testing.T) {
 		}
 		wantDuplicates(t, b, "first", "second")
 	}
+
+	byAge := &trimmer{route: route, stream: b.route(route).events, goal: trimGoal{before: time.Now()}, now: time.Now().Add(2 * minWindow)}
+	must(t, byAge.run(t.Context()))
+	wantDuplicates(t, b, "first", "second")
 
 	must(t, b.control.DeleteStream(t.Context(), idsPrefix+route))
 	leaveOnlyToTheArchive(t, b)

@@ -83,7 +83,7 @@ func (b *Bus) EarlierCall(ctx context.Context, route, stem string) (*pb.Job, err
 		switch {
 		case known && events.tokens(head.subject)[0] != kindSeen:
 			return events.readJob(ctx, head)
-		case head == nil && err == nil:
+		case !known && err == nil:
 			known, err = b.isArchived(ctx, route, key)
 		}
 		if known {

@@ -60,6 +60,25 @@ func TestArchivedIDsSurviveTheLossOfTheirLeader(t *testing.T) {
 	}
 }
 
+func TestAnArchiveWithNoLeaderIsNotTakenForEmpty(t *testing.T) {
+	t.Parallel()
+	cluster := natstest.NewCluster(t, natstest.Options{})
+	b, lone := open(t, external(cluster.URL())), external(cluster.URL())
+	lone.Replicas = 1
+	holder := open(t, lone)
+	putOldPage(t, holder, "old", 0, retention)
+	wantDuplicates(t, b, "old")
+	killLeader(t, cluster, holder.route(route).ids)
+
+	eventually(t, "the archive to be reported offline", func() bool {
+		list, _ := b.listStreams(t.Context())
+		return slices.Contains(list.Missing, idsPrefix+route) && b.ReadArchives(t.Context()) == nil
+	})
+	if pages, err := b.index.candidates(route, idKeyOf(hashToken("old"))); err == nil && len(pages) == 0 {
+		t.Error("the id is forgotten")
+	}
+}
+
 func TestACensusFailsRatherThanMissAStreamWithNoLeader(t *testing.T) {
 	t.Parallel()
 	cluster := natstest.NewCluster(t, natstest.Options{})

@@ -116,8 +116,7 @@ func (h *History) Footprints(ctx context.Context, route, deliveryID string) (fou
 	for _, name := range h.usage.routes {
 		if route == "" || route == name {
 			group.Go(func() error {
-				return cmp.Or(s.gather(groupCtx, b.route(name).events, name, "*", "*", tag),
-					s.gather(groupCtx, b.route(name).results, name, "*", "*", tag), s.gatherArchived(groupCtx, name, tag))
+				return cmp.Or(s.gather(groupCtx, b.route(name).events, name, "*", "*", tag), s.gather(groupCtx, b.route(name).results, name, "*", "*", tag))
 			})
 		}
 	}
@@ -128,6 +127,12 @@ func (h *History) Footprints(ctx context.Context, route, deliveryID string) (fou
 		s.gather(ctx, b.waiting, "", "*", anyRoute, "*", tag),
 		s.gather(ctx, b.waiting, "", kindLane, anyRoute, "*", "*", tag),
 		s.gather(ctx, b.dead, "", kindLetter, anyRoute, "*", "*", "*", tag),
+	}
+	// An archive must be read whole, and tells nothing that another record does not.
+	for _, name := range h.usage.routes {
+		if len(s.found) == 0 && (route == "" || route == name) {
+			errs = append(errs, s.gatherArchived(ctx, name, tag))
+		}
 	}
 	return s.found, !slices.Contains(errs, errTooManyFootprints),
 		cmp.Or(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, errTooManyFootprints) })...)
@@ -158,27 +163,16 @@ func (s *search) gather(ctx context.Context, from *stream, route string, filter 
 	return err
 }
 
-// gatherArchived reads a route's whole archive, and so only if its events stream has lost the id.
 func (s *search) gatherArchived(ctx context.Context, route, tag string) error {
-	s.mu.Lock()
-	known := slices.ContainsFunc(s.found, func(f *Footprint) bool {
-		return f.Job.GetRoute() == route && (f.Place == Forgotten || f.IsAcceptance())
-	})
-	s.mu.Unlock()
-	if known {
-		return nil
-	}
 	ids := s.bus.route(route).ids
 	state := s.usage.streams[ids.config.Name]
 	for page, err := range ids.pages(ctx, state.FirstSeq, state.LastSeq) {
 		if err != nil {
 			return err
 		}
-		s.mu.Lock()
 		for _, accepted := range page.withTag(tag) {
 			s.found = append(s.found, &Footprint{Place: Forgotten, StoredAt: accepted, Job: &pb.Job{Route: route, DeliveryId: s.deliveryID}})
 		}
-		s.mu.Unlock()
 	}
 	return nil
 }

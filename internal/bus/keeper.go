@@ -19,6 +19,8 @@ const (
 	ageTick    = time.Minute
 	sweepTick  = 10 * time.Minute
 	sizeRetry  = 15 * time.Second
+	// roundGrowth lets no stream get far past maxRecords in a store that is nearly empty.
+	roundGrowth = 16 << 20
 	// History gives way to keep a part of what a route could hold free, and room for the largest body.
 	keepFreePercent = 25
 	largestBody     = 64 << 20
@@ -26,6 +28,8 @@ const (
 	trimToPercent = 80
 	// restFactor keeps scans, which may gain little or nothing, to a tenth of the keeper's time.
 	restFactor = 10
+	// longestRest lets a trim go on once the ids that it has archived are past their grace.
+	longestRest = archiveGrace
 )
 
 // Keep trims and measures the streams until ctx ends. Every process calls it, and one does the work.
@@ -66,7 +70,7 @@ type rest struct {
 }
 
 func restAfter(began time.Time) *rest {
-	return &rest{until: time.Now().Add(restFactor * time.Since(began))}
+	return &rest{until: time.Now().Add(min(restFactor*time.Since(began), longestRest))}
 }
 
 func (r *rest) lasts() bool { return r != nil && time.Now().Before(r.until) }
@@ -92,7 +96,7 @@ func (k *keeper) tick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	little := int64(account.Store) < k.shares.GetCapacity()/20 //nolint:gosec // No disk is that large.
+	little := int64(account.Store) < k.shares.GetCapacity()/20 && account.Store < k.stored+roundGrowth //nolint:gosec // No disk is that large.
 	if !k.pressed && (little || account.Store == k.stored) && time.Since(k.roundAt) < ageTick {
 		return nil
 	}
@@ -185,7 +189,7 @@ func (k *keeper) trimRoute(ctx context.Context, u *usage, route string, byAge bo
 		state := u.streams[s.config.Name]
 		goal := trimGoal{before: began.Add(-retention), bytes: int64(excess * float64(state.Bytes))}
 		if state.Msgs > maxRecords {
-			goal.records = state.Msgs - maxRecords/100*trimToPercent
+			goal.records = state.Msgs - recordsAfterTrim
 		}
 		if state.Msgs == 0 || (goal.bytes == 0 && goal.records == 0 && state.FirstTime.After(goal.before)) {
 			continue

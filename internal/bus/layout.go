@@ -53,6 +53,7 @@ const (
 	headerUntil    = "Hl-Until"    // the end of an id's duplicate window, in Unix milliseconds
 	headerAccepted = "Hl-Accepted" // on a seen id: when its event was accepted, likewise; a page has the latest of both
 	headerArchived = "Hl-Archived" // when a seen id, or all up to a mark, had reached the archive, likewise
+	headerSettled  = "Hl-Settled"  // on that mark: the sequence up to which the grace had passed already
 	headerPieces   = "Hl-Pieces"   // the subject of the pieces that hold the body
 	headerSize     = "Hl-Size"     // their total size
 	headerHead     = "Hl-Head"     // on a piece: a filter that finds the record it belongs to

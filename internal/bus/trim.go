@@ -14,7 +14,8 @@ const (
 	// retention is how long finished records are kept while there is room.
 	retention = 72 * time.Hour
 	// maxRecords bounds what grows with each subject: the broker's memory, its recovery, and its pause after a purge.
-	maxRecords = 250_000
+	maxRecords       = 250_000
+	recordsAfterTrim = maxRecords / 100 * trimToPercent
 	// purgeStep is large, since after each purge the broker takes no write until it has saved the stream's whole index.
 	purgeStep = 50_000
 )
@@ -35,8 +36,8 @@ type trimmer struct {
 	goal   trimGoal
 	now    time.Time
 	floors map[string]uint64
-	// backlog is the most that a consumer has yet to take.
-	backlog uint64
+	// backlogged says that most of the stream still waits for a consumer that is at work.
+	backlogged bool
 	// grouped is the grouper's cursor.
 	grouped uint64
 	// For stranded.go: who is served, the stream's latest job, and the bytes moved since the last purge.
@@ -51,6 +52,7 @@ type trimmer struct {
 
 	// For trim_ids.go.
 	mark       archiveMark
+	metID      bool
 	archiveErr error
 	carried    []*record
 	forgotten  time.Time
@@ -77,7 +79,7 @@ func (t *trimmer) readProgress(ctx context.Context) error {
 	}
 	for name, info := range consumers {
 		t.floors[name], t.attended[name] = info.AckFloor.Stream, info.NumWaiting > 0 || info.NumAckPending > 0
-		t.backlog = max(t.backlog, info.NumPending)
+		t.backlogged = t.backlogged || t.attended[name] && 2*info.NumPending > recordsAfterTrim+t.goal.records
 	}
 	if t.grouped, err = t.stream.groupCursor(ctx); err == nil {
 		t.mark, err = t.stream.readArchiveMark(ctx)
@@ -95,17 +97,12 @@ func (t *trimmer) run(ctx context.Context) error {
 			return err
 		}
 		t.dropOrphans(r.time)
-		removable := t.wants(r)
-		if removable && !t.finished(r) {
-			if removable, err = t.moveStranded(ctx, r); err != nil {
-				return errors.Join(err, t.purge(ctx))
-			}
-		}
-		if !removable {
+		if passed, err := t.tryToPass(ctx, r); err != nil {
+			return errors.Join(err, t.purge(ctx))
+		} else if !passed {
 			atEnd = false
 			break
 		}
-		t.pass(ctx, r)
 		if scanned++; scanned%purgeStep == 0 || t.moved > maxMovedBytes {
 			t.moved, err = 0, t.purge(ctx)
 		} else if scanned%carryStep == 0 {
@@ -118,14 +115,38 @@ func (t *trimmer) run(ctx context.Context) error {
 	if atEnd {
 		t.dropOrphans(t.now)
 	}
-	return t.purge(ctx)
+	if err := t.purge(ctx); err != nil {
+		return err
+	}
+	t.archiveAhead(ctx)
+	return nil
 }
 
-func (t *trimmer) wants(r *record) bool {
-	// Beside a backlog that is too many by itself, a purge for records would only make senders wait.
-	tooMany := t.goal.records > 0 && t.backlog < maxRecords
+func (t *trimmer) tryToPass(ctx context.Context, r *record) (bool, error) {
 	// Stopping among a job's pieces would keep them all.
-	return r.time.Before(t.goal.before) || t.goal.bytes > 0 || tooMany || len(t.headless) > 0
+	due := r.time.Before(t.goal.before) || t.goal.bytes > 0 || len(t.headless) > 0
+	if !due && !t.isSurplus(r) {
+		return false, nil
+	}
+	if !t.finished(r) {
+		if moved, err := t.moveStranded(ctx, r); !moved {
+			return false, err
+		}
+	}
+	if t.needsGuard(ctx, r) {
+		if !due {
+			return false, nil // A guard in its place would be no record less.
+		}
+		t.guardID(r)
+	}
+	t.pass(r)
+	return true, nil
+}
+
+// isSurplus reports whether a record should go because there are too many. A result outlasts the
+// redelivery of its event. Beside a backlog, a purge would pause senders for long and gain little.
+func (t *trimmer) isSurplus(r *record) bool {
+	return t.goal.records > 0 && t.now.Sub(r.time) > 2*time.Duration(t.stream.bus.cfg.AckWait) && !t.backlogged
 }
 
 func (t *trimmer) finished(r *record) bool {
@@ -150,19 +171,17 @@ func (t *trimmer) dropOrphans(now time.Time) {
 }
 
 // pass marks a record as removable.
-func (t *trimmer) pass(ctx context.Context, r *record) {
+func (t *trimmer) pass(r *record) {
 	t.next = r.sequence + 1
 	t.goal.bytes -= r.storedSize()
 	t.goal.records = max(t.goal.records, 1) - 1
-	tokens := t.stream.tokens(r.subject)
-	if tokens[0] == kindPiece {
+	if t.stream.tokens(r.subject)[0] == kindPiece {
 		if !slices.ContainsFunc(t.headless, func(piece *record) bool { return piece.subject == r.subject }) {
 			t.headless = append(t.headless, r)
 		}
 		return
 	}
 	t.headless = slices.DeleteFunc(t.headless, func(piece *record) bool { return piece.subject == r.header.Get(headerPieces) })
-	t.keepID(ctx, r)
 }
 
 // cut is the first sequence that stays.

@@ -15,17 +15,48 @@ import (
 // carryStep is how many ids are in memory at once.
 const carryStep = 5000
 
-// keepID sees to the id of a record that is about to go.
-func (t *trimmer) keepID(ctx context.Context, r *record) {
+// needsGuard reports whether a record's id must stay in the events stream. It archives the id if need
+// be. The trim goes on if that fails, as a full broker takes no page.
+func (t *trimmer) needsGuard(ctx context.Context, r *record) bool {
 	if !r.timeIn(headerUntil).After(t.now) {
-		return
+		return false
 	}
+	t.metID = true
+	since, archived := t.archivedSince(r)
+	if !archived && t.archiveErr == nil {
+		t.archive(ctx)
+		since, archived = t.archivedSince(r)
+	}
+	return !archived || t.now.Sub(since) <= archiveGrace
+}
+
+func (t *trimmer) archivedSince(r *record) (_ time.Time, archived bool) {
+	switch {
+	case r.number(headerArchived) != 0:
+		return r.timeIn(headerArchived), true
+	case r.sequence <= t.mark.settled:
+		return time.Time{}, true
+	default:
+		return t.mark.since, r.sequence <= t.mark.upTo
+	}
+}
+
+func (t *trimmer) archive(ctx context.Context) {
+	t.mark, t.archiveErr = t.stream.bus.route(t.route).archive(ctx, t.mark)
+}
+
+// archiveAhead lets the next trim find its ids past their grace.
+func (t *trimmer) archiveAhead(ctx context.Context) {
+	if t.metID && t.archiveErr == nil && time.Since(t.mark.since) > archiveGrace {
+		t.archive(ctx)
+	}
+}
+
+// guardID has a small record take the place of one that is about to go.
+func (t *trimmer) guardID(r *record) {
 	id := t.stream.idOf(r)
-	since, archived := t.archivedSince(ctx, r)
-	if archived && t.now.Sub(since) > archiveGrace {
-		return
-	}
-	if !archived && t.now.Sub(id.accepted) > minWindow {
+	since, archived := t.archivedSince(r)
+	if !archived && t.goal.bytes > 0 && t.now.Sub(id.accepted) > minWindow {
 		t.forgotten = later(t.forgotten, id.accepted)
 		return
 	}
@@ -38,17 +69,6 @@ func (t *trimmer) keepID(ctx context.Context, r *record) {
 	}
 	t.goal.bytes += seen.storedSize()
 	t.carried = append(t.carried, seen)
-}
-
-// archivedSince archives the id if need be. The trim goes on if that fails, as a full broker takes no page.
-func (t *trimmer) archivedSince(ctx context.Context, r *record) (_ time.Time, archived bool) {
-	if r.number(headerArchived) != 0 {
-		return r.timeIn(headerArchived), true
-	}
-	if r.sequence > t.mark.upTo && t.archiveErr == nil {
-		t.mark, t.archiveErr = t.stream.bus.route(t.route).archive(ctx, r.sequence)
-	}
-	return t.mark.since, r.sequence <= t.mark.upTo
 }
 
 // carry stores the ids of the records before the cut.

@@ -102,7 +102,7 @@ func (f facts) roomWaits(route string) (waits []Wait) {
 		waits = append(waits, Wait{
 			Reason: ShortWindow, Since: room.Window.GetCutAt().AsTime(),
 			Text: fmt.Sprintf("The duplicate window was cut short for room: a repeat of an event from more than %s ago would run again.", Span(f.now.Sub(forgotten))),
-			Next: "If senders repeat events that late, raise HOOKLINE_STORE_BYTES or spread the events over more routes.",
+			Next: "If senders repeat events that late, raise HOOKLINE_STORE_BYTES, which helps up to four million ids in all routes.",
 		})
 	}
 	return waits
