@@ -29,6 +29,8 @@ spec:
       metadata:
         url: {{ printf "http://%s-admin.%s.svc:8645/scale?%s" $name $.Release.Namespace $w.scale | quote }}
         valueLocation: demand
+        {{- /* KEDA's own 3 s is less than a count of a busy fleet may take. */}}
+        timeout: "9000"
         targetValue: {{ int .jobsPerPod | quote }}
 {{- end }}
 {{- end }}
