@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"encoding/hex"
 	"errors"
 	"math"
 	"testing"
@@ -162,6 +163,25 @@ func TestAnArchivedIDIsKnownToCallsAndStories(t *testing.T) {
 	must(t, err)
 	if len(found) != 1 || found[0].Place != Forgotten || time.Since(found[0].StoredAt) > patience {
 		t.Errorf("found %+v", found)
+	}
+}
+
+// The stored data folders cannot hold this, as a real window ends after three days.
+func TestAPageOfFormat1IsRead(t *testing.T) {
+	t.Parallel()
+	b := open(t, Config{})
+	data, err := hex.DecodeString("0a0c3f366ae97588b807a5d1e63d120a6834336776326c7672631a0400d2496b220400ea56fa")
+	must(t, err)
+	ids, damaged := b.route(route).ids, data[:len(data)-6]
+	for _, page := range [][]byte{damaged, data} {
+		_, err = ids.put(t.Context(), &record{subject: ids.subject(kindPage), data: page})
+		must(t, err)
+	}
+	wantDuplicates(t, b, "old")
+	history, err := b.History(t.Context())
+	must(t, err)
+	if found, _, err := history.Footprints(t.Context(), route, "old"); len(found) != 1 || found[0].StoredAt.Unix() != 1_800_000_000 {
+		t.Errorf("found %+v, %v", found, err)
 	}
 }
 
