@@ -3,12 +3,18 @@ package bus
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const clusterReplicas = 3
+const (
+	clusterReplicas = 3
+	// joinTime lets the followers of a stream that was just made answer their leader.
+	joinTime = 2 * time.Second
+)
 
 // replicas is for new streams.
 func (b *Bus) replicas() int {
@@ -32,6 +38,9 @@ func (b *Bus) checkReplicas(ctx context.Context) error {
 		b.log.Warn().Int("replicas", wanted).Msg("with fewer than three replicas, the loss of one server stops hookline; use a cluster of three")
 	}
 	list, err := b.listStreams(ctx)
+	if slices.ContainsFunc(list.Streams, lacksAReplica) && sleep(ctx, joinTime) == nil {
+		list, err = b.listStreams(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("list the streams: %w", err)
 	}
@@ -39,7 +48,7 @@ func (b *Bus) checkReplicas(ctx context.Context) error {
 	for _, info := range list.Streams {
 		if info.Config.Replicas < wanted {
 			few = append(few, info.Config.Name)
-		} else if reachable(info) < info.Config.Replicas {
+		} else if lacksAReplica(info) {
 			down = append(down, info.Config.Name)
 		}
 	}
@@ -54,8 +63,8 @@ func (b *Bus) checkReplicas(ctx context.Context) error {
 	return nil
 }
 
-// reachable counts a stream's leader, and the followers that it hears from.
-func reachable(info *jetstream.StreamInfo) int {
+// lacksAReplica counts a stream's leader, and the followers that it hears from.
+func lacksAReplica(info *jetstream.StreamInfo) bool {
 	count := 1
 	if info.Cluster != nil {
 		for _, peer := range info.Cluster.Replicas {
@@ -65,7 +74,7 @@ func reachable(info *jetstream.StreamInfo) int {
 			}
 		}
 	}
-	return count
+	return count < info.Config.Replicas
 }
 
 func someOf(names []string) string {
