@@ -29,7 +29,7 @@ func (b *Bus) assumedCapacity() int64 {
 
 // findCapacity lowers the assumption for a small external broker, which would else fill with
 // history that nothing trims. A client cannot read the server's limit, but it can try to reserve.
-func (b *Bus) findCapacity(ctx context.Context) (int64, error) {
+func (b *Bus) findCapacity(ctx context.Context) (_ int64, err error) {
 	if b.cfg.StoreBytes > 0 || b.embedded != nil {
 		return b.assumedCapacity(), nil
 	}
@@ -37,13 +37,18 @@ func (b *Bus) findCapacity(ctx context.Context) (int64, error) {
 	if err := b.deleteProbe(ctx); err != nil {
 		return 0, err
 	}
+	defer func() {
+		// A stop must not leave the room reserved.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		defer cancel()
+		err = errors.Join(err, b.deleteProbe(ctx))
+	}()
 	for volume := int64(defaultVolume); ; volume = volume * 3 / 4 {
-		_, err := b.control.CreateStream(ctx, jetstream.StreamConfig{
-			Name: probeStream, Subjects: []string{"hookline.probe"}, MaxBytes: volume, Replicas: b.replicas(),
-		})
+		// Its subject is its name, which keeps it out of listStreams.
+		_, err := b.control.CreateStream(ctx, jetstream.StreamConfig{Name: probeStream, MaxBytes: volume, Replicas: b.replicas()})
 		if err == nil {
 			held, err := b.heldOnCluster(ctx)
-			return min(volume+held, defaultVolume) / 100 * volumePercent, errors.Join(err, b.deleteProbe(ctx))
+			return min(volume+held, defaultVolume) / 100 * volumePercent, err
 		}
 		if volume < 1<<20 || !hasCode(err, codeStorageExceeded, codeAccountFull, codeServerFull, codeNoSuitablePeers, codeStreamLimit) {
 			return 0, err
