@@ -77,11 +77,6 @@ type History struct {
 	receipts  registry[string, func() (map[receiptKey]*pb.Receipt, error)]
 }
 
-type receiptKey struct {
-	sequence uint64
-	storedAt int64
-}
-
 // History begins a look at the store.
 func (b *Bus) History(ctx context.Context) (*History, error) {
 	u, err := b.measure(ctx)
@@ -293,7 +288,7 @@ func (h *History) bucket(ctx context.Context, from *stream, subject string) (map
 			var batch pb.Receipts
 			_ = proto.Unmarshal(r.data, &batch) // A story can do without a corrupt one.
 			for _, receipt := range batch.GetReceipts() {
-				all[receiptKey{receipt.GetSequence(), receipt.GetStoredAt()}] = receipt
+				all[keyOf(receipt)] = receipt
 			}
 			after = r.sequence
 		}

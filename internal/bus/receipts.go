@@ -29,7 +29,17 @@ type receipts struct {
 
 	mu      sync.Mutex
 	pending []*pb.Receipt
+	view    *bucketView
 	writing sync.WaitGroup
+}
+
+type receiptKey struct {
+	sequence uint64
+	storedAt int64
+}
+
+func keyOf(receipt *pb.Receipt) receiptKey {
+	return receiptKey{receipt.GetSequence(), receipt.GetStoredAt()}
 }
 
 func (r *receipts) subject(sequence uint64) string {
@@ -82,29 +92,51 @@ func (r *receipts) records(batch []*pb.Receipt) []*record {
 	return records
 }
 
+// bucketView is what has been read of a bucket, so that a backlog in doubt reads each record once.
+// The lock of its receipts guards it.
+type bucketView struct {
+	subject string
+	settled map[receiptKey]bool
+	// after and storedAt are those of the last record that was read.
+	after    uint64
+	storedAt time.Time
+}
+
 // has reports whether a record was settled before.
 func (r *receipts) has(ctx context.Context, job *record) (bool, error) {
-	sequence := job.sequence
-	matches := func(receipt *pb.Receipt) bool {
-		return receipt.GetSequence() == sequence && receipt.GetStoredAt() == job.time.UnixNano()
-	}
+	key := receiptKey{job.sequence, job.time.UnixNano()}
 	r.mu.Lock()
-	pending := slices.ContainsFunc(r.pending, matches)
-	r.mu.Unlock()
-	if pending {
-		return true, nil
+	// A job that is later than the view may be in a stream that was made again.
+	if subject := r.subject(job.sequence); r.view == nil || r.view.subject != subject || job.time.After(r.view.storedAt) {
+		r.view = &bucketView{subject: subject, settled: map[receiptKey]bool{}, after: job.sequence / receiptBucket * receiptBucket}
 	}
-	for after := sequence; ; {
-		stored, err := r.stream.next(ctx, r.subject(sequence), after)
+	view, after := r.view, r.view.after
+	settled := view.settled[key] || slices.ContainsFunc(r.pending, func(receipt *pb.Receipt) bool { return keyOf(receipt) == key })
+	r.mu.Unlock()
+
+	for !settled {
+		stored, err := r.stream.next(ctx, view.subject, after)
 		if stored == nil {
 			return false, err
 		}
-		var batch pb.Receipts
-		if proto.Unmarshal(stored.data, &batch) == nil && slices.ContainsFunc(batch.GetReceipts(), matches) {
-			return true, nil
-		}
-		after = stored.sequence
+		r.mu.Lock()
+		view.add(stored)
+		settled, after = view.settled[key], view.after
+		r.mu.Unlock()
 	}
+	return true, nil
+}
+
+func (v *bucketView) add(stored *record) {
+	if stored.sequence <= v.after {
+		return
+	}
+	var batch pb.Receipts
+	_ = proto.Unmarshal(stored.data, &batch) // A corrupt one vouches for nothing.
+	for _, receipt := range batch.GetReceipts() {
+		v.settled[keyOf(receipt)] = true
+	}
+	v.after, v.storedAt = stored.sequence, stored.time
 }
 
 // settledBefore asks has, where there is doubt. It fails only when ctx ends.
